@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+# Paths and helpers shared by the guest scripts.
+
+tree=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+cache=${WEFT_CACHE:-/var/cache/weft}
+root=$cache/root
+# Each checkout builds apart from the others, and outside its own files.
+work=$cache/work/$(printf %s "$tree" | sha256sum | cut -c1-12)
+
+say()
+{
+	printf '[%3ds] %s\n' "$SECONDS" "$*" >&2
+}
+
+die()
+{
+	printf 'weft: %s\n' "$*" >&2
+	exit 1
+}
+
+# step TEXT COMMAND...: announce a step, and show its output only if it fails.
+step()
+{
+	local log status
+
+	say "$1"
+	log=$(mktemp)
+	# Not under "if" or "||", which would turn errexit off inside COMMAND.
+	set +e
+	(
+		set -e
+		"${@:2}"
+	) >"$log" 2>&1
+	status=$?
+	set -e
+	[ $status = 0 ] || tail -n 80 "$log" >&2
+	rm -f "$log"
+	[ $status = 0 ] || die "failed: $1"
+}
+
+# in_root COMMAND...: run natively in the guest's root, with the checkout at
+# /src and the build folder at /work. The mounts go away with the command.
+in_root()
+{
+	# shellcheck disable=SC2016 # The inner shell expands them.
+	unshare --mount --propagation private sh -ec '
+		root=$1 tree=$2 work=$3
+		shift 3
+		mkdir -p "$root/src" "$root/work" "$root/export" "$work"
+		mount --bind -o ro "$root" "$root/export"
+		mount --bind -o ro "$tree" "$root/src"
+		mount --bind "$work" "$root/work"
+		mount --rbind /dev "$root/dev"
+		mount -t proc proc "$root/proc"
+		exec chroot "$root" env -u MAKEFLAGS -u MAKELEVEL -u TMPDIR \
+			-u CC -u CFLAGS -u KDIR -u DESTDIR LC_ALL=C.UTF-8 \
+			PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "$@"
+	' sh "$root" "$tree" "$work" "$@"
+}

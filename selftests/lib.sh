@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash disable=SC2034
+# Sourced by every shell test. Cases are reported with check and check_ktap;
+# the plan, the clean-up and a look at the kernel log follow when the test
+# exits. A command that fails outside a case fails the test.
+set -eEu -o pipefail
+
+selftests=$(realpath "${BASH_SOURCE[0]%/*}")
+# Where the programs built from DIR/NAME.c are, as DIR/NAME.
+programs=${WEFT_PROGRAMS:-$selftests}
+# The driver under test. Naming another shows whether a test itself is sound.
+driver=${WEFT_DRIVER:-weft}
+
+# shellcheck source=selftests/lib/ktap.sh
+source "$selftests/lib/ktap.sh"
+# shellcheck source=selftests/lib/pair.sh
+source "$selftests/lib/pair.sh"
+
+# require PROGRAM...: skip the whole test unless all are installed.
+require()
+{
+	local program
+
+	for program; do
+		command -v "$program" >/dev/null ||
+			skip_all "$program is not installed"
+	done
+}
+
+# have_driver DRIVER: whether links of that type can be added.
+have_driver()
+{
+	modprobe -q "rdma-link-$1" || [ -d "/sys/module/$1" ]
+}
+
+# defer COMMAND...: run it when the test exits, last in first out.
+defer()
+{
+	deferred=("${*@Q}" "${deferred[@]}")
+}
+
+# nap SECONDS: sleep, without the cost of starting a process.
+nap()
+{
+	read -r -t "$1" -u "$silence" || true
+}
+
+# wait_for SECONDS COMMAND...: poll until it succeeds.
+wait_for()
+{
+	local deadline=$((SECONDS + $1))
+
+	until "${@:2}"; do
+		((SECONDS <= deadline)) || fail "after $1 s, still not: ${*:2}" || return
+		nap 0.1
+	done
+}
+
+# The log may have wrapped, in which case all that is left of it is ours.
+kernel_log_is_clean()
+{
+	dmesg | awk -v mark="$log_mark" '
+		index($0, mark) { n = 0; next }
+		{ line[n++] = $0 }
+		END { for (i = 0; i < n; i++) print line[i] }' >"$tmp/dmesg"
+	! grep -E -A 40 -f <(grep -v '^#' "$selftests/lib/splats") "$tmp/dmesg"
+}
+
+finish()
+{
+	local status=$? command
+
+	set +e
+	trap - ERR
+	((status == 0)) || report "not ok" "the test stopped with status $status"
+	((cases > 0)) || report "not ok" "the test has no case"
+	kill_case
+	pair_down
+	for command in "${deferred[@]}"; do
+		eval "$command"
+	done
+	check "the kernel log is clean" kernel_log_is_clean
+	rm -rf "$tmp"
+	end_ktap
+}
+
+echo "KTAP version 1"
+((EUID == 0)) || skip_all "needs root"
+require ip nsenter rdma ss
+
+deferred=()
+tmp=$(mktemp -d)
+mkfifo "$tmp/silence" "$tmp/verdicts"
+exec {silence}<>"$tmp/silence" {verdicts}<>"$tmp/verdicts"
+log_mark="weft selftest ${0##*/} ${tmp##*.}"
+echo "<6>$log_mark" >/dev/kmsg
+trap finish EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
+trap 'echo "# ${BASH_SOURCE[0]##*/}:$LINENO: status $? from: $BASH_COMMAND" >&2' ERR

@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash disable=SC2154
+# Running cases and reporting them as KTAP. Part of lib.sh.
+
+# Seconds allowed to a case. For one case: timeout=300 check NAME COMMAND...
+timeout=120
+cases=0
+failures=0
+case_group=
+
+# report ok|"not ok" NAME
+report()
+{
+	cases=$((cases + 1))
+	[ "$1" = ok ] || failures=$((failures + 1))
+	echo "$1 $cases $2"
+}
+
+# skip NAME REASON
+skip()
+{
+	report ok "$1 # SKIP $2"
+}
+
+# skip_all REASON: for use before the first case.
+skip_all()
+{
+	trap - EXIT
+	[ ! -v verdicts ] || rm -rf "$tmp"
+	echo "1..0 # SKIP $1"
+	exit 4
+}
+
+end_ktap()
+{
+	echo "1..$cases"
+	exit $((failures > 0))
+}
+
+# fail MESSAGE: say why, and return failure.
+fail()
+{
+	echo "$*" >&2
+	return 1
+}
+
+# expect WANTED COMMAND...: it succeeds, and prints exactly that.
+expect()
+{
+	local got
+
+	got=$("${@:2}") || fail "${*:2}: status $?" || return
+	[ "$got" = "$1" ] || fail "${*:2}: wanted '$1', got '$got'"
+}
+
+# refused COMMAND...: it fails. A plain "!" would escape errexit.
+refused()
+{
+	! "$@" || fail "wrongly succeeded: $*"
+}
+
+# quote PREFIX FILE
+quote()
+{
+	local line
+
+	while IFS= read -r line || [ -n "$line" ]; do
+		printf '%s%s\n' "$1" "$line"
+	done <"$2"
+}
+
+kill_case()
+{
+	[ -z "$case_group" ] || kill -KILL -- "-$case_group" 2>/dev/null || true
+	case_group=
+}
+
+# run_case COMMAND...: leaves its output in $tmp/output and its status in
+# $verdict. It has a process group of its own, so that nothing outlives it.
+run_case()
+{
+	local id=
+
+	set -m
+	{
+		set +em
+		trap - ERR
+		(
+			set -e
+			trap 'echo "status $? from: $BASH_COMMAND" >&2' ERR
+			"$@"
+		)
+		echo "$cases $?" >&"$verdicts"
+	} >"$tmp/output" 2>&1 </dev/null &
+	set +m
+	case_group=$!
+	disown
+	# An earlier case may have answered just as it was killed.
+	while [ "$id" != "$cases" ]; do
+		read -r -t "$timeout" -u "$verdicts" id verdict && continue
+		echo "# timed out after $timeout s"
+		verdict=124
+		break
+	done
+	kill_case
+}
+
+# check NAME COMMAND...: one case. COMMAND may be a function; it runs in a
+# subshell under errexit, and its output is shown only if it fails.
+check()
+{
+	run_case "${@:2}"
+	if ((verdict == 0)); then
+		report ok "$1"
+	else
+		quote "# " "$tmp/output"
+		report "not ok" "$1"
+	fi
+}
+
+# check_ktap NAME COMMAND...: as check, for a command that prints KTAP itself.
+# Its cases become subtests.
+check_ktap()
+{
+	local plan ran
+
+	run_case "${@:2}"
+	quote "  " "$tmp/output"
+	plan=$(sed -n 's/^1\.\.\([0-9]*\).*/\1/p' "$tmp/output")
+	ran=$(grep -c '^ok ' "$tmp/output" || true)
+	if ((verdict == 4)); then
+		skip "$1" "see its subtests"
+	elif ((verdict == 0 && ran > 0)) && [ "$plan" = "$ran" ]; then
+		report ok "$1"
+	else
+		echo "# status $verdict, $ran ok of ${plan:-no} planned"
+		report "not ok" "$1"
+	fi
+}

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash disable=SC2034,SC2154
+# Two namespaces, a and b, on a veth pair with an RDMA link at each end. By
+# convention a is the client and b the server. Part of lib.sh.
+
+ns_a=weft-$$-a ns_b=weft-$$-b
+dev_a=veth-a dev_b=veth-b
+ip_a=192.0.2.1 ip_b=192.0.2.2
+ip6_a=2001:db8::1 ip6_b=2001:db8::2
+link_a='' link_b=''
+pair_name=
+
+# in_a COMMAND..., in_b COMMAND...: "ip netns exec" would mount a new sysfs,
+# in which the links' settings are hidden.
+in_a()
+{
+	nsenter --net="/run/netns/$ns_a" "$@"
+}
+
+in_b()
+{
+	nsenter --net="/run/netns/$ns_b" "$@"
+}
+
+# configure_end NAMESPACE NETDEV IPV4 IPV6
+configure_end()
+{
+	ip -n "$1" -batch - <<-END
+		link set lo up
+		address add $3/24 dev $2
+		address add $4/64 dev $2 nodad
+		link set $2 up
+	END
+}
+
+# net_up: the namespaces and the veth pair, without RDMA links. The ends have
+# different indices because the RDMA core at times compares only those.
+net_up()
+{
+	pair_down
+	pair_name=veth
+	ip -batch - <<-END
+		netns add $ns_a
+		netns add $ns_b
+		link add $dev_a index 101 netns $ns_a type veth peer name $dev_b index 102 netns $ns_b
+	END
+	configure_end "$ns_a" $dev_a $ip_a $ip6_a
+	configure_end "$ns_b" $dev_b $ip_b $ip6_b
+}
+
+link_is_active()
+{
+	[[ $(<"/sys/class/infiniband/$1/ports/1/state") == *ACTIVE ]]
+}
+
+pair_resources()
+{
+	rdma resource show "$link_a"
+	rdma resource show "$link_b"
+}
+
+# pair_up DRIVER_A DRIVER_B: each is weft, siw or rxe. Replaces an earlier pair.
+pair_up()
+{
+	net_up
+	pair_name="$1 to $2"
+	in_a rdma link add "$1_$$a" type "$1" netdev $dev_a
+	link_a=$1_$$a
+	in_b rdma link add "$2_$$b" type "$2" netdev $dev_b
+	link_b=$2_$$b
+	wait_for 20 link_is_active "$link_a"
+	wait_for 20 link_is_active "$link_b"
+	idle_resources=$(pair_resources)
+}
+
+pair_is_idle()
+{
+	[ "$(pair_resources)" = "$idle_resources" ]
+}
+
+remove_idle_links()
+{
+	wait_for 20 pair_is_idle || fail "left behind: $(pair_resources)"
+	rdma link delete "$link_a"
+	rdma link delete "$link_b"
+}
+
+# pair_down: also a case, which fails if an RDMA resource was left behind.
+pair_down()
+{
+	[ -n "$pair_name" ] || return 0
+	[ -z "$link_b" ] ||
+		check "$pair_name: nothing is left behind" remove_idle_links
+	link_a='' link_b='' pair_name=''
+	ip -force -batch - <<-END
+		netns delete $ns_a
+		netns delete $ns_b
+	END
+}
+
+# link_set LINK NAME VALUE, link_get LINK NAME: a weft link's settings.
+link_set()
+{
+	echo "$3" >"/sys/class/infiniband/$1/weft/$2"
+}
+
+link_get()
+{
+	echo "$(<"/sys/class/infiniband/$1/weft/$2")"
+}
+
+# listening a|b PORT: over TCP, as iWARP does, or through rdma_cm alone.
+listening()
+{
+	[ -n "$("in_$1" ss -Hltn "sport = :$2")" ] && return
+	[[ $link_a$link_b == *rxe* ]] &&
+		[[ $("in_$1" rdma resource show cm_id) =~ LISTEN[^$'\n']*:$2\  ]]
+}
+
+# wait_listen a|b PORT
+wait_listen()
+{
+	wait_for 60 listening "$@"
+}
+
+# client_server PORT SERVER... -- CLIENT...: for use in a case. Runs the server
+# in b and, once it listens, the client in a. Both must succeed. The server's
+# output is kept in $tmp/server, and shown on failure.
+client_server()
+{
+	local port=$1 server=() pid
+
+	for (( ; ; )); do
+		shift
+		[ "$1" != -- ] || break
+		server+=("$1")
+	done
+	in_b "${server[@]}" >"$tmp/server" 2>&1 &
+	pid=$!
+	wait_listen b "$port" && in_a "${@:2}" && wait $pid && return
+	echo "# client or server failed with status $?"
+	quote "# server: " "$tmp/server"
+	return 1
+}

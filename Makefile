@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+O ?= build
+
+out := $(abspath $(O))
+parts := kmod lib tools
+guest_commands := demo test test-long bench lint
+
+# Debian's kernel.release is not what "uname -r" prints; this header always is.
+release = $(or $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
+	$(error no kernel headers in $(KDIR): install them, or set KDIR))
+kmod_out = $(out)/$(release)
+module_dir = $(DESTDIR)/lib/modules/$(release)/updates
+depmod = $(if $(DESTDIR),,depmod $(release))
+
+MAKEFLAGS += --no-print-directory
+# Kbuild has a meaning of its own for O.
+MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
+unexport O
+
+all: $(parts)
+install: $(addprefix install-,$(parts))
+uninstall: $(addprefix uninstall-,$(parts))
+
+# Kbuild writes beside its sources, so each kernel gets a tree of links to them.
+kmod:
+	@mkdir -p $(kmod_out)
+	@find $(kmod_out) -xtype l -delete
+	@cp -rsf $(CURDIR)/kmod $(CURDIR)/include $(kmod_out)
+	$(MAKE) -C $(KDIR) M=$(kmod_out)/kmod modules
+
+install-kmod: kmod
+	install -D -m 644 -t $(module_dir) $$(find $(kmod_out)/kmod -name '*.ko')
+	$(depmod)
+
+uninstall-kmod:
+	rm -f $(module_dir)/weft.ko $(module_dir)/weft_*.ko
+	$(depmod)
+
+lib tools:
+	$(MAKE) -C $@ O=$(out)/$@
+
+install-lib install-tools: install-%: %
+	$(MAKE) -C $* O=$(out)/$* install
+
+uninstall-lib uninstall-tools: uninstall-%:
+	$(MAKE) -C $* O=$(out)/$* uninstall
+
+clean:
+	rm -rf $(addprefix $(out)/,lib tools) selftests/build \
+		$(patsubst %/kmod/Kbuild,%,$(wildcard $(out)/[0-9]*/kmod/Kbuild))
+
+$(guest_commands):
+	@scripts/vm/run $@
+
+# Through the environment and unexpanded, so that its quotes and $ survive.
+unexport CMD
+shell: export weft_command := $(value CMD)
+shell:
+	@scripts/vm/run shell $${weft_command:+-c "$$weft_command"}
+
+format:
+	@scripts/vm/run format $(FILES)
+
+help:
+	@echo 'On this machine, with no guest and no network:'
+	@echo '  make            build the module, provider and tools [KDIR=dir] [O=dir]'
+	@echo '  make install    install them [KDIR=dir] [DESTDIR=dir]'
+	@echo '  make uninstall  remove them again'
+	@echo '  make clean      remove what make built'
+	@echo 'In a guest, which is set up on first use (needs root or sudo):'
+	@echo '  make demo       add two links, and show rping and a bandwidth test'
+	@echo '  make test       unit tests and selftests [TESTS="name..."]'
+	@echo '  make test-long  the slow tests [TESTS="name..."]'
+	@echo '  make bench      instructions per message for weft, siw and TCP'
+	@echo '  make shell      a prompt, or one command [CMD="command"]'
+	@echo '  make lint       style and static checks'
+	@echo '  make format     apply clang-format [FILES="file..."]'
+	@echo 'Guests take KERNEL=6.1|6.12|7.3, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
+
+.PHONY: all install uninstall clean shell format help $(guest_commands) $(parts) \
+	$(addprefix install-,$(parts)) $(addprefix uninstall-,$(parts))

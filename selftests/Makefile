@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Tests are found by name, so adding one needs no change here:
+#   NAME.sh       a test
+#   long/NAME.sh  a test too slow for every run
+#   DIR/NAME.c    a program for tests, linked with DIR/lib/*.c and lib/*.c
+#   unit/NAME.c   a test of the protocol engine, which needs no module
+#
+# make [OUTPUT=dir] [LIB_MK=linux/tools/testing/selftests/lib.mk] \
+#      [all|run_tests|install INSTALL_PATH=dir|clean]
+
+OUTPUT ?= $(or $(O),$(CURDIR)/build)
+override OUTPUT := $(abspath $(OUTPUT))
+LIB_MK ?= $(wildcard ../lib.mk)
+
+CFLAGS ?= -O2 -g
+flags = -std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -MMD -MP -I. -I../include -I../kmod
+sanitize := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+unit_tests := $(basename $(wildcard unit/*.c))
+programs := $(basename $(filter-out lib/% unit/% build/%,$(wildcard */*.c)))
+scripts := $(wildcard *.sh)
+script_folders := $(sort $(dir $(wildcard */*.sh)))
+engine := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))
+
+objects = $(patsubst %.c,$(OUTPUT)/obj/%.o,$(wildcard $(1)))
+
+all: programs unit
+programs: $(addprefix $(OUTPUT)/,$(programs))
+unit: $(addprefix $(OUTPUT)/,$(unit_tests))
+
+$(OUTPUT)/obj/unit/% $(OUTPUT)/unit/%: private flags += $(sanitize)
+
+define compile
+	@mkdir -p $(@D)
+	$(CC) $(flags) $(CFLAGS) -c -o $@ $<
+endef
+
+$(OUTPUT)/obj/%.o: %.c
+	$(compile)
+
+$(engine): $(OUTPUT)/obj/unit/%.o: ../kmod/%.c
+	$(compile)
+
+# An archive, so that a program takes only the helpers that it calls.
+$(OUTPUT)/obj/lib.a: $(call objects,lib/*.c)
+	@mkdir -p $(@D)
+	rm -f $@
+	$(AR) rc $@ $^
+
+$(addprefix $(OUTPUT)/,$(unit_tests)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o $(engine) \
+		$(call objects,unit/lib/*.c) $(OUTPUT)/obj/lib.a
+	@mkdir -p $(@D)
+	$(CC) $(flags) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+.SECONDEXPANSION:
+$(addprefix $(OUTPUT)/,$(programs)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o \
+		$$(call objects,$$(*D)/lib/*.c) $(OUTPUT)/obj/lib.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs -pthread
+
+-include $(shell find $(OUTPUT)/obj -name '*.d' 2>/dev/null)
+
+export WEFT_PROGRAMS := $(OUTPUT)
+
+# Programs keep their folders, which lib.mk's own rule would flatten.
+define install_tests
+	mkdir -p $(INSTALL_PATH)
+	cp -r $(scripts) $(script_folders) config settings $(INSTALL_PATH)
+	$(if $(programs),cd $(OUTPUT) && cp --parents $(programs) $(abspath $(INSTALL_PATH)))
+endef
+
+ifneq ($(LIB_MK),)
+TEST_PROGS := $(filter-out bench.sh lib.sh run.sh,$(scripts))
+TEST_CUSTOM_PROGS := $(addprefix $(OUTPUT)/,$(unit_tests))
+EXTRA_CLEAN := $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests))
+OVERRIDE_TARGETS := 1
+include $(LIB_MK)
+override define INSTALL_RULE
+	$(install_tests)
+	$(if $(unit_tests),cp $(TEST_CUSTOM_PROGS) $(INSTALL_PATH))
+endef
+else
+run_tests: all
+	./run.sh $(TESTS)
+
+install: programs
+	$(if $(INSTALL_PATH),,$(error set INSTALL_PATH to install the tests))
+	$(install_tests)
+
+clean:
+	rm -rf $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests))
+endif
+
+.PHONY: all programs unit run_tests install clean

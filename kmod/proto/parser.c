@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "proto/parser.h"
+
+/* Enough to tell how long the header is, and less than the shortest frame. */
+#define PREFIX 4
+
+enum field {
+	FIELD_PREFIX,
+	FIELD_HEADER,
+	FIELD_PAYLOAD,
+	FIELD_PAD,
+	FIELD_CRC,
+	FIELD_BROKEN,
+};
+
+void weft_parser_init(struct weft_parser *parser, bool crc, bool markers)
+{
+	memset(parser, 0, sizeof(*parser));
+	parser->crc = crc;
+	parser->markers = markers;
+	parser->sum = ~0U;
+	for (int queue = 0; queue < WEFT_QUEUES; queue++)
+		parser->next_msn[queue] = 1;
+}
+
+/* True between messages, the only place where a stream may end. */
+bool weft_parser_idle(const struct weft_parser *parser)
+{
+	return parser->field == FIELD_PREFIX && !parser->gathered &&
+	       !parser->in_message && !parser->in_send;
+}
+
+/*
+ * Call before letting go of @input. Summing as late as this takes one pass per
+ * frame and piece of input, however many fields and markers they hold.
+ */
+void weft_parser_leave(struct weft_parser *parser, struct weft_input *input)
+{
+	if (parser->crc && input->next != input->unsummed)
+		parser->sum = crc32c(parser->sum, input->unsummed,
+				     input->next - input->unsummed);
+	input->unsummed = input->next;
+}
+
+static const u8 *take(struct weft_parser *parser, struct weft_input *input,
+		      u32 length)
+{
+	const u8 *taken = input->next;
+
+	input->next += length;
+	input->left -= length;
+	parser->position += length;
+	return taken;
+}
+
+static bool gather(struct weft_parser *parser, struct weft_input *input,
+		   u32 available, u8 *field, u32 size)
+{
+	u32 length = weft_min(available, size - parser->gathered);
+
+	memcpy(field + parser->gathered, take(parser, input, length), length);
+	parser->gathered += length;
+	return parser->gathered == size;
+}
+
+static void enter(struct weft_parser *parser, enum field field)
+{
+	parser->field = field;
+	parser->gathered = 0;
+}
+
+static enum weft_step give_up(struct weft_parser *parser, enum weft_fault fault)
+{
+	parser->fault = fault;
+	parser->field = FIELD_BROKEN;
+	return WEFT_STEP_FAULT;
+}
+
+/* RFC 5044 section 4.3 */
+static enum weft_step parse_marker(struct weft_parser *parser,
+				   struct weft_input *input)
+{
+	u32 offset = parser->position % WEFT_MARKER_INTERVAL;
+	u32 length = weft_min(input->left, WEFT_MARKER - offset);
+	u32 expected = parser->position - offset - parser->frame_position;
+
+	memcpy(parser->marker + offset, take(parser, input, length), length);
+	if (offset + length < WEFT_MARKER)
+		return WEFT_STEP_MORE;
+	if (parser->field == FIELD_PREFIX) {
+		expected = 0;
+		parser->frame_position = parser->position;
+	}
+	if ((weft_get16(parser->marker + 2) ^ expected) & 0xfffc)
+		return give_up(parser, WEFT_FAULT_FRAMING);
+	return WEFT_STEP_MORE;
+}
+
+static enum weft_fault check_send_queue(const struct weft_parser *parser)
+{
+	const struct weft_segment *segment = &parser->segment;
+
+	if (segment->offset != parser->send_offset)
+		return WEFT_FAULT_OFFSET;
+	if (parser->in_send && segment->opcode != parser->send_opcode)
+		return WEFT_FAULT_OPCODE;
+	if (weft_segment_is(segment, WEFT_IMMEDIATE_IN_HEADER) &&
+	    !parser->send_imm)
+		return WEFT_FAULT_OPCODE;
+	return WEFT_FAULT_NONE;
+}
+
+/* RFC 5041 section 7.1, as far as it needs no knowledge of buffers. */
+static enum weft_fault check_segment(const struct weft_parser *parser)
+{
+	const struct weft_segment *segment = &parser->segment;
+	const struct weft_opcode_info *info = &weft_opcodes[segment->opcode];
+
+	if (info->traits & WEFT_TAGGED || segment->opcode == WEFT_OP_TERMINATE)
+		return WEFT_FAULT_NONE;
+	if (segment->msn != parser->next_msn[info->queue])
+		return WEFT_FAULT_MSN;
+	if (info->body_length) {
+		if (segment->offset)
+			return WEFT_FAULT_OFFSET;
+		if (segment->length > info->body_length)
+			return WEFT_FAULT_TOO_LONG;
+		if (segment->length < info->body_length || !segment->last)
+			return WEFT_FAULT_MALFORMED;
+	}
+	return info->queue == WEFT_QUEUE_SEND ? check_send_queue(parser) :
+						WEFT_FAULT_NONE;
+}
+
+static void count_segment(struct weft_parser *parser)
+{
+	const struct weft_segment *segment = &parser->segment;
+	u8 queue = weft_opcodes[segment->opcode].queue;
+
+	parser->in_message = !segment->last;
+	if (weft_segment_is(segment, WEFT_TAGGED))
+		return;
+	parser->next_msn[queue] += segment->last;
+	if (queue != WEFT_QUEUE_SEND)
+		return;
+	parser->in_send = !segment->last;
+	parser->send_opcode = segment->opcode;
+	parser->send_offset = segment->last ? 0 :
+					      segment->offset + segment->length;
+}
+
+static u32 pad_length(const struct weft_parser *parser)
+{
+	return -(WEFT_FPDU_LENGTH_FIELD + weft_get16(parser->header)) & 3;
+}
+
+static void leave_payload(struct weft_parser *parser)
+{
+	enter(parser, pad_length(parser) ? FIELD_PAD : FIELD_CRC);
+}
+
+static enum weft_step parse_header(struct weft_parser *parser,
+				   struct weft_input *input, u32 available)
+{
+	const u8 *ddp = parser->header + WEFT_FPDU_LENGTH_FIELD;
+	u32 ulpdu = weft_get16(parser->header);
+	u32 length = weft_header_length(ddp);
+
+	if (!gather(parser, input, available, parser->header,
+		    WEFT_FPDU_LENGTH_FIELD + length))
+		return WEFT_STEP_MORE;
+
+	parser->segment.length = ulpdu - length;
+	parser->payload_left = ulpdu - length;
+	parser->fault = weft_segment_decode(&parser->segment, ddp);
+	if (!parser->fault)
+		parser->fault = check_segment(parser);
+	if (parser->payload_left)
+		enter(parser, FIELD_PAYLOAD);
+	else
+		leave_payload(parser);
+	return parser->fault ? WEFT_STEP_MORE : WEFT_STEP_BEGIN;
+}
+
+static enum weft_step parse_prefix(struct weft_parser *parser,
+				   struct weft_input *input, u32 available)
+{
+	if (!gather(parser, input, available, parser->header, PREFIX))
+		return WEFT_STEP_MORE;
+	if (weft_get16(parser->header) <
+	    weft_header_length(parser->header + WEFT_FPDU_LENGTH_FIELD))
+		return give_up(parser, WEFT_FAULT_FRAMING);
+	parser->field = FIELD_HEADER;
+	return WEFT_STEP_MORE;
+}
+
+static enum weft_step parse_payload(struct weft_parser *parser,
+				    struct weft_input *input, u32 available)
+{
+	u32 done = parser->segment.length - parser->payload_left;
+	u32 length = weft_min(available, parser->payload_left);
+
+	input->payload = take(parser, input, length);
+	input->payload_length = length;
+	parser->payload_left -= length;
+	if (!parser->payload_left)
+		leave_payload(parser);
+
+	if (parser->fault)
+		return WEFT_STEP_MORE;
+	if (weft_segment_is(&parser->segment, WEFT_CARRIES_DATA))
+		return WEFT_STEP_PAYLOAD;
+	/* Only a Terminate can be longer, and its tail tells nothing. */
+	if (done < WEFT_MAX_BODY)
+		memcpy(parser->body + done, input->payload,
+		       weft_min(length, WEFT_MAX_BODY - done));
+	return WEFT_STEP_MORE;
+}
+
+static enum weft_step parse_crc(struct weft_parser *parser,
+				struct weft_input *input, u32 available)
+{
+	bool whole;
+
+	weft_parser_leave(parser, input);
+	whole = gather(parser, input, available, parser->trailer,
+		       WEFT_FPDU_CRC);
+	input->unsummed = input->next;
+	if (!whole)
+		return WEFT_STEP_MORE;
+
+	if (parser->crc &&
+	    __builtin_bswap32(weft_get32(parser->trailer)) != ~parser->sum)
+		return give_up(parser, WEFT_FAULT_CRC);
+	if (parser->fault)
+		return give_up(parser, parser->fault);
+	count_segment(parser);
+	parser->sum = ~0U;
+	parser->frame_position = parser->position;
+	enter(parser, FIELD_PREFIX);
+	return WEFT_STEP_END;
+}
+
+static enum weft_step parse_field(struct weft_parser *parser,
+				  struct weft_input *input)
+{
+	u32 available = input->left;
+
+	if (parser->markers) {
+		u32 offset = parser->position % WEFT_MARKER_INTERVAL;
+
+		if (offset < WEFT_MARKER)
+			return parse_marker(parser, input);
+		available = weft_min(available, WEFT_MARKER_INTERVAL - offset);
+	}
+
+	switch (parser->field) {
+	case FIELD_PREFIX:
+		return parse_prefix(parser, input, available);
+	case FIELD_HEADER:
+		return parse_header(parser, input, available);
+	case FIELD_PAYLOAD:
+		return parse_payload(parser, input, available);
+	case FIELD_PAD:
+		if (gather(parser, input, available, parser->trailer,
+			   pad_length(parser)))
+			enter(parser, FIELD_CRC);
+		return WEFT_STEP_MORE;
+	default:
+		return parse_crc(parser, input, available);
+	}
+}
+
+enum weft_step weft_parser_step(struct weft_parser *parser,
+				struct weft_input *input)
+{
+	enum weft_step step = WEFT_STEP_MORE;
+
+	if (parser->field == FIELD_BROKEN)
+		return WEFT_STEP_FAULT;
+	while (step == WEFT_STEP_MORE && input->left)
+		step = parse_field(parser, input);
+	return step;
+}

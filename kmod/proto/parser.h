@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Turns a stream of MPA frames, cut anywhere, into checked DDP segments. It
+ * copies headers alone: payloads are handed over where they lie.
+ */
+#ifndef WEFT_PROTO_PARSER_H
+#define WEFT_PROTO_PARSER_H
+
+#include "proto/body.h"
+#include "proto/framer.h"
+
+enum weft_step {
+	/* The input is used up. */
+	WEFT_STEP_MORE,
+	/* @segment is valid, though its CRC is still to come. */
+	WEFT_STEP_BEGIN,
+	/* The input's @payload is the next piece of the application's data. */
+	WEFT_STEP_PAYLOAD,
+	/* The frame is whole and sound, and so is @body. */
+	WEFT_STEP_END,
+	/* The stream is beyond use, for the reason in @fault. */
+	WEFT_STEP_FAULT,
+};
+
+struct weft_input {
+	const u8 *next;
+	u32 left;
+	const u8 *unsummed; /* taken, but not yet in the CRC */
+	const u8 *payload;
+	u32 payload_length;
+};
+
+struct weft_parser {
+	bool crc;
+	bool markers;
+	bool send_imm;
+
+	struct weft_segment segment;
+	u32 payload_left;
+	enum weft_fault fault;
+	u8 header[WEFT_FPDU_LENGTH_FIELD + WEFT_UNTAGGED_HEADER];
+	u8 body[WEFT_MAX_BODY];
+
+	/* The rest is the parser's own. */
+	u8 field;
+	u8 gathered;
+	u8 marker[WEFT_MARKER];
+	u8 trailer[WEFT_FPDU_CRC];
+	u32 sum;
+	u32 position;
+	u32 frame_position;
+	u32 next_msn[WEFT_QUEUES];
+	u32 send_offset;
+	u8 send_opcode;
+	bool in_send;
+	bool in_message;
+};
+
+static inline struct weft_input weft_input(const void *data, u32 length)
+{
+	return (struct weft_input){ .next = data,
+				    .left = length,
+				    .unsummed = data };
+}
+
+/* Skips the rest of the frame, then reports @fault unless the CRC is bad. */
+static inline void weft_parser_refuse(struct weft_parser *parser,
+				      enum weft_fault fault)
+{
+	parser->fault = fault;
+}
+
+void weft_parser_init(struct weft_parser *parser, bool crc, bool markers);
+enum weft_step weft_parser_step(struct weft_parser *parser,
+				struct weft_input *input);
+void weft_parser_leave(struct weft_parser *parser, struct weft_input *input);
+bool weft_parser_idle(const struct weft_parser *parser);
+
+#endif

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+#ifndef WEFT_CQ_H
+#define WEFT_CQ_H
+
+#include "context.h"
+#include "lock.h"
+#include "ring.h"
+
+struct weft_cq {
+	union {
+		struct ibv_cq ibv;
+		struct ibv_cq_ex ex;
+	};
+
+	/* Replacing the ring takes both locks, poll_lock first. */
+	struct weft_ring ring;
+	/* Separate, so that a program may arm in the middle of a poll. */
+	struct weft_lock arm_lock;
+
+	/* Guards the ring's tail and what follows. */
+	struct weft_lock poll_lock;
+	struct weft_cq_entry current; /* of an extended poll */
+	int64_t wallclock_offset;
+};
+
+/* From either of the public structs. */
+static inline struct weft_cq *to_weft_cq(void *cq)
+{
+	return cq;
+}
+
+/* Under poll_lock. The acquire pairs with the kernel's release of entries. */
+static inline uint32_t weft_cq_pending(const struct weft_cq *cq)
+{
+	return load_acquire(&cq->ring.header->head) - cq->ring.header->tail;
+}
+
+/* Status first, since the kernel may add entries just before it lets go. */
+static inline bool weft_cq_finished(const struct weft_cq *cq)
+{
+	return (weft_ring_status(&cq->ring) & WEFT_RING_DEAD) &&
+	       !weft_cq_pending(cq);
+}
+
+struct ibv_cq *weft_cq_create(struct ibv_context *context, int cqe,
+			      struct ibv_comp_channel *channel, int vector);
+struct ibv_cq_ex *weft_cq_create_ex(struct ibv_context *context,
+				    struct ibv_cq_init_attr_ex *init);
+int weft_cq_resize(struct ibv_cq *ibv_cq, int cqe);
+int weft_cq_destroy(struct ibv_cq *ibv_cq);
+
+int weft_cq_poll(struct ibv_cq *ibv_cq, int wanted, struct ibv_wc *wc);
+int weft_cq_arm(struct ibv_cq *ibv_cq, int solicited_only);
+
+void weft_cq_set_poll_ops(struct ibv_cq_ex *ex);
+
+#endif /* WEFT_CQ_H */

@@ -39,6 +39,14 @@ step()
 	[ $status = 0 ] || die "failed: $1"
 }
 
+# source_files TREE PATTERN: the project's files with such a name. A tarball has
+# no git to ask.
+source_files()
+{
+	find "$1" -mindepth 1 -type d \( -name .git -o -name build \) -prune -o \
+		-type f -name "$2" -printf '%P\n' | sort
+}
+
 # in_root COMMAND...: run natively in the guest's root, with the checkout at
 # /src and the build folder at /work. The mounts go away with the command.
 in_root()

@@ -87,7 +87,7 @@ run_case()
 		trap - ERR
 		(
 			set -e
-			trap 'echo "status $? from: $BASH_COMMAND" >&2' ERR
+			trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: status $?" >&2' ERR
 			"$@"
 		)
 		echo "$cases $?" >&"$verdicts"
@@ -118,22 +118,28 @@ check()
 	fi
 }
 
+# report_ktap NAME FILE STATUS: judge a program by its KTAP and its status.
+report_ktap()
+{
+	local plan ran
+
+	plan=$(sed -n 's/^1\.\.\([0-9]*\).*/\1/p' "$2")
+	ran=$(grep -c '^ok ' "$2" || true)
+	if (($3 == 4)) && [ "$plan" = "$ran" ]; then
+		skip "$1" "see above"
+	elif (($3 == 0 && ran > 0)) && [ "$plan" = "$ran" ]; then
+		report ok "$1"
+	else
+		echo "# status $3, $ran ok of ${plan:-no} planned"
+		report "not ok" "$1"
+	fi
+}
+
 # check_ktap NAME COMMAND...: as check, for a command that prints KTAP itself.
 # Its cases become subtests.
 check_ktap()
 {
-	local plan ran
-
 	run_case "${@:2}"
 	quote "  " "$tmp/output"
-	plan=$(sed -n 's/^1\.\.\([0-9]*\).*/\1/p' "$tmp/output")
-	ran=$(grep -c '^ok ' "$tmp/output" || true)
-	if ((verdict == 4)); then
-		skip "$1" "see its subtests"
-	elif ((verdict == 0 && ran > 0)) && [ "$plan" = "$ran" ]; then
-		report ok "$1"
-	else
-		echo "# status $verdict, $ran ok of ${plan:-no} planned"
-		report "not ok" "$1"
-	fi
+	report_ktap "$1" "$tmp/output" "$verdict"
 }

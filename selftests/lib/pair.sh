@@ -98,6 +98,15 @@ pair_down()
 	END
 }
 
+# shield_siw: siw does not read bytes that arrive between its MPA reply and the
+# end of its accept call, a few microseconds later. If b is siw, hold back
+# what is sent to it for far longer than that.
+shield_siw()
+{
+	[[ $link_b != siw_* ]] ||
+		in_a tc qdisc add dev $dev_a root netem delay 100ms limit 100000
+}
+
 # link_set LINK NAME VALUE, link_get LINK NAME: a weft link's settings.
 link_set()
 {
@@ -123,6 +132,11 @@ wait_listen()
 	wait_for 60 listening "$@"
 }
 
+listening_or_gone()
+{
+	listening b "$1" || [ ! -d "/proc/$2" ]
+}
+
 # client_server PORT SERVER... -- CLIENT...: for use in a case. Runs the server
 # in b and, once it listens, the client in a. Both must succeed. The server's
 # output is kept in $tmp/server, and shown on failure.
@@ -137,8 +151,20 @@ client_server()
 	done
 	in_b "${server[@]}" >"$tmp/server" 2>&1 &
 	pid=$!
-	wait_listen b "$port" && in_a "${@:2}" && wait $pid && return
-	echo "# client or server failed with status $?"
-	quote "# server: " "$tmp/server"
+	wait_for 60 listening_or_gone "$port" $pid && in_a "${@:2}" && wait $pid && return
+	echo "client or server failed with status $?"
+	quote "server: " "$tmp/server"
 	return 1
+}
+
+# rping_pair ADDRESS PORT ROUNDS SIZE: rping exits with 0 after some errors, so
+# its rounds are counted.
+rping_pair()
+{
+	local options=(-a "$1" -p "$2" -C "$3" -S "$4" -V)
+
+	client_server "$2" rping -s "${options[@]}" -- \
+		rping -c -v "${options[@]}" >"$tmp/pings" ||
+		fail "$(cut -c -100 "$tmp/pings")" || return
+	expect "$3" grep -c "^ping data" "$tmp/pings"
 }

@@ -1,0 +1,63 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Unmodified rdma-core and perftest programs: weft to weft, and each way with siw.
+# shellcheck source=selftests/lib.sh
+source "$(dirname "$0")/lib.sh"
+require ibv_devinfo rping ucmatose ib_write_bw ib_read_bw ib_send_bw ib_send_lat tc
+
+device_info()
+{
+	local info
+
+	info=$(in_a ibv_devinfo -d "$link_a")
+	echo "$info"
+	[[ $info == *transport:*iWARP* && $info == *PORT_ACTIVE* ]]
+}
+
+cmatose()
+{
+	local options=(-p 7471 -c 4 -C 10 -S 1000)
+
+	client_server 7471 ucmatose -b "$ip_b" "${options[@]}" -- \
+		ucmatose -s "$ip_b" "${options[@]}"
+}
+
+# perftest PROGRAM PORT SIZE: its report proves that it ran to the end. The
+# rates mean nothing on a loaded machine. A wildcard listener would reach both
+# links, and two drivers cannot share its port.
+perftest()
+{
+	local options=(-R -F -p "$2" -s "$3" -n 20)
+
+	client_server "$2" "$1" -d "$link_b" "${options[@]}" --bind_source_ip "$ip_b" -- \
+		"$1" -d "$link_a" "${options[@]}" "$ip_b" |
+		tee "$tmp/report"
+	grep -qE "^ *$3[[:space:]]+20[[:space:]]" "$tmp/report"
+}
+
+transfers()
+{
+	check "$pair_name: rping" rping_pair "$ip_b" 7174 5 4001
+	check "$pair_name: rping over IPv6" rping_pair "$ip6_b" 7175 2 100
+	check "$pair_name: ib_write_bw" perftest ib_write_bw 18515 65536
+	check "$pair_name: ib_read_bw" perftest ib_read_bw 18516 65536
+	check "$pair_name: ib_send_bw" perftest ib_send_bw 18517 65536
+}
+
+pair_up "$driver" "$driver"
+shield_siw
+check "ibv_devinfo shows an active iWARP port" device_info
+transfers
+check "$pair_name: ib_send_lat" perftest ib_send_lat 18518 64
+check "$pair_name: ucmatose" cmatose
+
+if have_driver siw; then
+	pair_up "$driver" siw
+	shield_siw
+	transfers
+	pair_up siw "$driver"
+	shield_siw
+	transfers
+else
+	skip "with siw" "this kernel has no siw"
+fi

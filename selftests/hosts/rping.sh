@@ -9,19 +9,21 @@ require ping rping
 	skip_all "needs WEFT_NETDEV, and WEFT_ROLE=server or client"
 
 link=hosts_$$
-options=(-p 7174 -C 20 -S 30001 -V -v)
+# The server takes this second address to tell the client that it listens.
+ready=192.0.2.3
+options=(-a "$ip_b" -p 7174 -C 20 -S 30001 -V -v)
 
 tcp_listening()
 {
 	[ -n "$(ss -Hltn "sport = :7174")" ]
 }
 
-# The server takes its address last, which tells the client that it listens.
 server()
 {
-	rping -s -a 0.0.0.0 "${options[@]}" >"$tmp/pings" &
-	wait_for 60 tcp_listening
 	ip address add "$ip_b/24" dev "$WEFT_NETDEV"
+	rping -s "${options[@]}" >"$tmp/pings" &
+	wait_for 60 tcp_listening
+	ip address add "$ready/24" dev "$WEFT_NETDEV"
 	wait $!
 	expect 20 grep -c "ping data" "$tmp/pings"
 }
@@ -29,8 +31,8 @@ server()
 client()
 {
 	ip address add "$ip_a/24" dev "$WEFT_NETDEV"
-	wait_for 400 ping -q -c 1 -W 1 -I "$WEFT_NETDEV" "$ip_b"
-	rping -c -a "$ip_b" "${options[@]}" >"$tmp/pings"
+	wait_for 280 ping -q -c 1 -W 1 -I "$WEFT_NETDEV" $ready
+	rping -c "${options[@]}" >"$tmp/pings"
 	expect 20 grep -c "ping data" "$tmp/pings"
 }
 
@@ -41,5 +43,5 @@ defer rdma link delete $link
 wait_for 20 link_is_active $link
 idle=$(rdma resource show $link)
 # Long enough for the other machine to boot.
-timeout=500 check "rping as $WEFT_ROLE" "$WEFT_ROLE"
+timeout=300 check "rping as $WEFT_ROLE" "$WEFT_ROLE"
 check "nothing is left behind" wait_for 20 expect "$idle" rdma resource show $link

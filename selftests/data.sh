@@ -1,0 +1,64 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Every byte of Sends, Writes and Reads: weft to weft with CRCs on and off, and
+# with siw at either end.
+# shellcheck source=selftests/lib.sh
+source "$(dirname "$0")/lib.sh"
+require tc weft-bench
+
+# How lib/host.c finds the pair.
+export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
+
+# Cases that siw can fail even against itself. It crashes on sending an empty SGE,
+# reads into one SGE only, garbles a short Read response that crosses a page,
+# and has no weft settings.
+beyond_siw=('-*/empty-sges' -read/scattered -read/page-edge '-*/one-sided-crc')
+
+# verbs TITLE PROGRAM [FILTER]...
+verbs()
+{
+	timeout=600 check_ktap "$pair_name: $1" "$programs/verbs/$2" "${@:3}"
+}
+
+set_crc()
+{
+	link_set "$link_a" crc "$1"
+	link_set "$link_b" crc "$1"
+}
+
+# Both directions are tried on each connection, so the bytes need one run only.
+with_siw()
+{
+	pair_up "$1" "$2"
+	verbs "private data" connection 'accept/*' 'reject/*'
+	[ "$2" = siw ] || return 0
+	verbs "data" data "${beyond_siw[@]}" '-*/large' '-*/ipv6' '-*/srq'
+	verbs "flags" order 'inline/*' 'unsignalled/*' 'fence/*'
+}
+
+# bench ARGUMENT...: weft-bench checks its data too, over many more messages.
+bench()
+{
+	check "$pair_name: weft-bench $*" client_server 7474 \
+		weft-bench --server --once -- weft-bench "$@" "$ip_b"
+}
+
+pair_up "$driver" "$driver"
+verbs "connections" connection
+verbs "flags and order" order
+bench write --size 3001 --count 500
+bench read --size 3001 --count 500
+bench send --size 100 --count 20 --depth 4 --connections 64
+bench round-trip --count 50
+bench connect --count 20
+set_crc on
+verbs "data with CRCs" data
+set_crc off
+verbs "data without CRCs" data '-*/ipv6' '-*/srq' '-*/one-sided-crc'
+
+if have_driver siw; then
+	with_siw "$driver" siw
+	with_siw siw "$driver"
+else
+	skip "with siw" "this kernel has no siw"
+fi

@@ -16,6 +16,10 @@ enum {
 	WEFT_WR_KERNEL_END,
 };
 
+#define WEFT_SGE_ROOM (WEFT_MAX_SGE * sizeof(struct weft_sge))
+#define WEFT_MAX_SEND_STRIDE (sizeof(struct weft_send_entry) + WEFT_SGE_ROOM)
+#define WEFT_MAX_RECV_STRIDE (sizeof(struct weft_recv_entry) + WEFT_SGE_ROOM)
+
 enum weft_entry_verdict {
 	WEFT_ENTRY_GOOD,
 	WEFT_ENTRY_MALFORMED,

@@ -1,0 +1,512 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Runs the table in proto/cm.c, and holds the one teardown. */
+#include <linux/sched/mm.h>
+
+#include "conn/conn.h"
+#include "conn/trace.h"
+
+/* Long enough for the peer to read a Terminate before an RST could purge it. */
+#define TERMINATE_TIMEOUT_MS 1000
+
+static void release(struct kref *ref)
+{
+	struct weft_conn *conn = container_of(ref, struct weft_conn, ref);
+
+	put_net(conn->net);
+	kfree(conn->responses.slots);
+	kfree(conn->rx.receive);
+	kfree(conn);
+}
+
+void weft_conn_put(struct weft_conn *conn)
+{
+	kref_put(&conn->ref, release);
+}
+
+/* Callable in any context, until teardown has stopped the caller. */
+void weft_conn_raise(struct weft_conn *conn, enum weft_cm_event event)
+{
+	set_bit(event, &conn->events);
+	weft_conn_get(conn);
+	if (!queue_work(weft_control_wq, &conn->event_work))
+		weft_conn_put(conn);
+}
+
+static void on_connected(void *owner)
+{
+	weft_conn_raise(owner, WEFT_EV_CONNECTED);
+}
+
+static u32 on_data(void *owner, const void *data, u32 length)
+{
+	if (weft_conn_is_open(owner))
+		return weft_receive(owner, data, length);
+	return weft_handshake_receive(owner, data, length);
+}
+
+static void on_data_done(void *owner)
+{
+	if (weft_conn_is_open(owner))
+		weft_receive_done(owner);
+}
+
+static void on_writable(void *owner)
+{
+	struct weft_conn *conn = owner;
+
+	if (weft_conn_is_open(conn))
+		weft_qp_kick(conn->qp);
+}
+
+static void on_closed(void *owner, int error)
+{
+	struct weft_conn *conn = owner;
+	bool open = weft_conn_is_open(conn);
+
+	if (!open && weft_handshake_may_downgrade(conn, error))
+		weft_conn_raise(conn, WEFT_EV_DOWNGRADE);
+	if (error)
+		weft_conn_break(conn, error, NULL);
+	else if (open && !conn->rx.broken &&
+		 !weft_parser_idle(&conn->rx.parser))
+		weft_conn_break(conn, -ECONNRESET, "closed within a message");
+	else
+		weft_conn_raise(conn, WEFT_EV_FIN);
+}
+
+static const struct weft_stream_events stream_events = {
+	.connected = on_connected,
+	.data = on_data,
+	.data_done = on_data_done,
+	.writable = on_writable,
+	.closed = on_closed,
+};
+
+static void deadline_work(struct work_struct *work)
+{
+	weft_conn_raise(container_of(work, struct weft_conn,
+				     deadline_work.work),
+			WEFT_EV_TIMEOUT);
+}
+
+static void drop_deadline(struct weft_conn *conn)
+{
+	cancel_delayed_work_sync(&conn->deadline_work);
+	clear_bit(WEFT_EV_TIMEOUT, &conn->events);
+}
+
+/* On the data queue, as control work holds the mutex while it waits for this. */
+static void set_deadline(struct weft_conn *conn, u32 ms)
+{
+	drop_deadline(conn);
+	queue_delayed_work(weft_data_wq, &conn->deadline_work,
+			   msecs_to_jiffies(ms));
+}
+
+static struct weft_stream_options stream_options(const struct weft_conn *conn)
+{
+	struct weft_stream_options options = {
+		.peer_timeout_ms = conn->settings.peer_timeout_ms,
+		.tos = conn->tos,
+	};
+
+	strscpy(options.congestion, conn->settings.congestion,
+		sizeof(options.congestion));
+	return options;
+}
+
+static void attach_stream(struct weft_conn *conn)
+{
+	struct weft_stream_options options = stream_options(conn);
+
+	conn->stream->ops->attach(conn->stream, &options, &stream_events, conn);
+}
+
+static void dial(struct weft_conn *conn)
+{
+	struct weft_stream_options options = stream_options(conn);
+	struct weft_stream *stream;
+
+	stream = weft_socket_connect(conn->net, &conn->local, &conn->remote,
+				     &options);
+	if (IS_ERR(stream)) {
+		weft_conn_break(conn, PTR_ERR(stream), NULL);
+		return;
+	}
+	conn->stream = stream;
+	conn->local = stream->local;
+	attach_stream(conn);
+}
+
+static void redial(struct weft_conn *conn)
+{
+	conn->stream->ops->detach(conn->stream);
+	conn->stream->ops->release(conn->stream, true);
+	conn->stream = NULL;
+	clear_bit(WEFT_EV_FIN, &conn->events);
+	clear_bit(WEFT_EV_BROKEN, &conn->events);
+	conn->failure = (struct weft_failure){};
+	weft_handshake_downgrade(conn);
+	dial(conn);
+}
+
+static void set_goal(struct weft_conn *conn, enum weft_goal goal)
+{
+	struct weft_qp *qp = conn->qp;
+
+	WRITE_ONCE(conn->closing, true);
+	conn->stream->ops->resume(conn->stream);
+
+	mutex_lock(&qp->send_mutex);
+	/* A transmitter that has halted is waiting to send its Terminate. */
+	if (goal == WEFT_GOAL_TERMINATE || conn->tx.goal == WEFT_GOAL_RUN)
+		conn->tx.goal = goal;
+	/* At once, so that an abort right behind finds it with TCP. */
+	weft_transmit(conn, SZ_128K);
+	mutex_unlock(&qp->send_mutex);
+}
+
+/* Could the peer turn out to be weft? See docs/extensions.md. */
+static bool greeting_possible(const struct weft_conn *conn)
+{
+	if (!conn->settings.extensions)
+		return false;
+	if (conn->initiator)
+		return conn->terms.rtr == WEFT_RTR_READ;
+	return conn->terms.rtr || conn->terms.revision == 1;
+}
+
+static int open_data_path(struct weft_conn *conn)
+{
+	struct weft_qp *qp = conn->qp;
+	int err;
+
+	err = weft_responses_init(conn) ?: weft_receive_init(conn);
+	if (err)
+		return err;
+	weft_transmit_init(conn);
+	conn->transport = conn->stream->ops->name;
+	weft_qp_allow_send_imm(qp, greeting_possible(conn));
+
+	mutex_lock(&qp->send_mutex);
+	qp->sender = conn;
+	qp->attr.max_rd_atomic = conn->terms.ord;
+	qp->attr.max_dest_rd_atomic = conn->terms.ird;
+	mutex_unlock(&qp->send_mutex);
+	weft_qp_set_state(qp, IB_QPS_RTS);
+
+	/* Pairs with weft_conn_is_open(). */
+	smp_store_release(&conn->open, true);
+	return 0;
+}
+
+/* Anything that came behind the start frame has been left in the stream. */
+static void start_traffic(struct weft_conn *conn)
+{
+	conn->stream->ops->resume(conn->stream);
+	weft_qp_kick(conn->qp);
+}
+
+static void confirm(struct weft_conn *conn)
+{
+	enum weft_fault fault;
+	int err;
+
+	drop_deadline(conn);
+	fault = weft_start_settle(&conn->handshake.wishes,
+				  &conn->handshake.peer, &conn->terms);
+	if (fault) {
+		conn->terms.rtr = WEFT_RTR_NONE;
+		conn->rx.broken = true;
+		weft_conn_fault(conn, fault, NULL, false);
+	}
+	err = open_data_path(conn);
+	if (!err && !fault)
+		err = weft_report_up(conn);
+	if (err)
+		weft_conn_break(conn, err, NULL);
+	else
+		start_traffic(conn);
+}
+
+/* iw_cm is owed ESTABLISHED from here on, even if a CLOSE follows at once. */
+static void accept(struct weft_conn *conn)
+{
+	int err;
+
+	weft_listener_forget(conn);
+	weft_handshake_reply(conn, false);
+	if (conn->terms.rtr)
+		set_deadline(conn, conn->settings.setup_timeout_ms);
+	else
+		drop_deadline(conn);
+	err = open_data_path(conn);
+	weft_report_up(conn);
+	if (err)
+		weft_conn_break(conn, err, NULL);
+	else
+		start_traffic(conn);
+}
+
+static void stop_qp(struct weft_conn *conn)
+{
+	struct weft_qp *qp = conn->qp;
+
+	weft_qp_set_state(qp, IB_QPS_ERR);
+	mutex_lock(&qp->send_mutex);
+	qp->sender = NULL;
+	if (conn->tx.unsent.length)
+		put_page(conn->tx.unsent.page);
+	weft_receive_stop(conn);
+	weft_report_to_qp(conn);
+	if (!READ_ONCE(qp->discarding))
+		weft_qp_start_flushing(qp);
+	mutex_unlock(&qp->send_mutex);
+}
+
+/*
+ * The listener, the link and the QP each wait for the connections that they
+ * can find, so those go on being valid until the last steps.
+ */
+static void tear_down(struct weft_conn *conn, enum weft_cm_state stage,
+		      bool reset)
+{
+	struct weft_stream *stream = conn->stream;
+
+	if (stream)
+		stream->ops->detach(stream);
+	drop_deadline(conn);
+	if (conn->qp)
+		stop_qp(conn);
+	if (stream)
+		stream->ops->release(stream, reset);
+	conn->stream = NULL;
+	weft_report_failure(conn, stage);
+
+	weft_listener_forget(conn);
+	if (conn->qp)
+		weft_qp_set_conn(conn->qp, NULL);
+	conn->qp = NULL;
+	if (conn->cm_id) {
+		weft_report_down(conn);
+		conn->cm_id->rem_ref(conn->cm_id);
+		conn->cm_id = NULL;
+	}
+	/* The reference that it was created with. The caller has another. */
+	weft_conn_put(conn);
+}
+
+/* Events that end a connection without having recorded a cause. */
+static void note_cause(struct weft_conn *conn, enum weft_cm_event event)
+{
+	if (event == WEFT_EV_TIMEOUT)
+		weft_conn_note(conn, -ETIMEDOUT, "timed out");
+	else if (event == WEFT_EV_FIN && !conn->announced)
+		weft_conn_note(conn, -ECONNRESET, "closed by the peer");
+	else if (event == WEFT_EV_EVICT)
+		weft_conn_note(conn, -EBUSY, "the listener is full, or gone");
+	else if (event >= WEFT_EV_CLOSE)
+		weft_conn_note(conn, -ECANCELED, NULL);
+}
+
+static void act(struct weft_conn *conn, enum weft_cm_state from,
+		enum weft_cm_action action)
+{
+	u32 timeout = conn->settings.setup_timeout_ms;
+
+	switch (action) {
+	case WEFT_DO_NOTHING:
+		break;
+	case WEFT_DO_DIAL:
+		set_deadline(conn, timeout);
+		dial(conn);
+		break;
+	case WEFT_DO_REDIAL:
+		redial(conn);
+		break;
+	case WEFT_DO_PICK_UP:
+		set_deadline(conn, timeout);
+		attach_stream(conn);
+		break;
+	case WEFT_DO_REQUEST:
+		weft_handshake_request(conn);
+		break;
+	case WEFT_DO_OFFER:
+		set_deadline(conn, timeout);
+		if (weft_listener_offer(conn)) {
+			weft_conn_note(conn, -EBUSY, "the backlog is full");
+			weft_conn_raise(conn, WEFT_EV_REJECT);
+		}
+		break;
+	case WEFT_DO_ACCEPT:
+		accept(conn);
+		break;
+	case WEFT_DO_CONFIRM:
+		confirm(conn);
+		break;
+	case WEFT_DO_DROP_DEADLINE:
+		drop_deadline(conn);
+		break;
+	case WEFT_DO_DRAIN:
+		weft_qp_set_state(conn->qp, IB_QPS_SQD);
+		set_deadline(conn, timeout);
+		set_goal(conn, WEFT_GOAL_CLOSE);
+		break;
+	case WEFT_DO_TERMINATE:
+		weft_qp_set_state(conn->qp, IB_QPS_ERR);
+		set_deadline(conn, TERMINATE_TIMEOUT_MS);
+		set_goal(conn, WEFT_GOAL_TERMINATE);
+		break;
+	case WEFT_DO_REJECT:
+		weft_handshake_reply(conn, true);
+		fallthrough;
+	case WEFT_DO_CLOSE:
+	case WEFT_DO_RESET:
+		tear_down(conn, from, action == WEFT_DO_RESET);
+		break;
+	}
+}
+
+/* The only place where the state changes. */
+static void step(struct weft_conn *conn, enum weft_cm_event event)
+{
+	struct weft_cm_move move = weft_cm_move(conn->state, event);
+	enum weft_cm_state from = conn->state;
+	unsigned int noio;
+
+	lockdep_assert_held(&conn->mutex);
+
+	if (move.action == WEFT_DO_NOTHING)
+		return;
+	trace_weft_cm(conn, event, move.next);
+	conn->state = move.next;
+	if (move.next == WEFT_CM_CLOSED)
+		note_cause(conn, event);
+	/* Storage clients reconnect while memory is being reclaimed. */
+	noio = memalloc_noio_save();
+	act(conn, from, move.action);
+	memalloc_noio_restore(noio);
+}
+
+static void catch_up(struct weft_conn *conn)
+{
+	unsigned long events;
+
+	while ((events = READ_ONCE(conn->events))) {
+		enum weft_cm_event event = __ffs(events);
+
+		/* Orders what the event's sender wrote before what we read. */
+		if (test_and_clear_bit(event, &conn->events))
+			step(conn, event);
+	}
+}
+
+static void event_work(struct work_struct *work)
+{
+	struct weft_conn *conn = container_of(work, typeof(*conn), event_work);
+
+	mutex_lock(&conn->mutex);
+	catch_up(conn);
+	mutex_unlock(&conn->mutex);
+	weft_conn_put(conn);
+}
+
+/* Handles @event before it returns. The caller holds a reference. */
+void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event)
+{
+	mutex_lock(&conn->mutex);
+	catch_up(conn);
+	step(conn, event);
+	mutex_unlock(&conn->mutex);
+}
+
+/* Its first reference is dropped by teardown. */
+struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net)
+{
+	struct weft_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+
+	if (!conn)
+		return NULL;
+	kref_init(&conn->ref);
+	conn->link = link;
+	conn->net = get_net(net);
+	spin_lock(&link->settings_lock);
+	conn->settings = link->settings;
+	spin_unlock(&link->settings_lock);
+	INIT_WORK(&conn->event_work, event_work);
+	INIT_DELAYED_WORK(&conn->deadline_work, deadline_work);
+	mutex_init(&conn->mutex);
+	spin_lock_init(&conn->failure_lock);
+	weft_handshake_init(conn);
+	return conn;
+}
+
+static int adopt(struct weft_conn *conn, struct weft_qp *qp,
+		 struct iw_cm_id *id, const struct iw_cm_conn_param *param)
+{
+	int err;
+
+	lockdep_assert_held(&qp->control);
+
+	err = weft_handshake_set_data(conn, param->private_data,
+				      param->private_data_len);
+	if (err)
+		return err;
+	conn->handshake.wishes.ird = min_t(u32, param->ird, WEFT_MAX_READS);
+	conn->handshake.wishes.ord = min_t(u32, param->ord, WEFT_MAX_READS);
+	id->add_ref(id);
+	conn->cm_id = id;
+	conn->qp = qp;
+	weft_qp_set_conn(qp, conn);
+	return 0;
+}
+
+int weft_conn_connect(struct weft_qp *qp, struct iw_cm_id *id,
+		      const struct iw_cm_conn_param *param)
+{
+	struct weft_conn *conn = weft_conn_create(qp->link, weft_cm_net(id));
+	int err;
+
+	if (!conn)
+		return -ENOMEM;
+	conn->initiator = true;
+	conn->tos = id->tos_set ? id->tos : 0;
+	conn->local = id->m_local_addr;
+	conn->remote = id->m_remote_addr;
+	err = adopt(conn, qp, id, param);
+	if (err)
+		weft_conn_put(conn);
+	else
+		/* In the worker, which may set any congestion control. */
+		weft_conn_raise(conn, WEFT_EV_CONNECT);
+	return err;
+}
+
+int weft_conn_accept(struct weft_conn *conn, struct weft_qp *qp,
+		     struct iw_cm_id *id, const struct iw_cm_conn_param *param)
+{
+	int err = -ECONNRESET;
+
+	mutex_lock(&conn->mutex);
+	catch_up(conn);
+	if (conn->state == WEFT_CM_OFFERED)
+		err = adopt(conn, qp, id, param);
+	if (!err)
+		step(conn, WEFT_EV_ACCEPT);
+	mutex_unlock(&conn->mutex);
+	return err;
+}
+
+/* With too much private data, the request is still rejected, but without it. */
+int weft_conn_reject(struct weft_conn *conn, const void *data, u32 length)
+{
+	int err = 0;
+
+	mutex_lock(&conn->mutex);
+	catch_up(conn);
+	if (conn->state == WEFT_CM_OFFERED)
+		err = weft_handshake_set_data(conn, data, length);
+	step(conn, WEFT_EV_REJECT);
+	mutex_unlock(&conn->mutex);
+	return err;
+}

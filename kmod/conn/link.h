@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A link: one RDMA device on one netdev. */
+#ifndef WEFT_CONN_LINK_H
+#define WEFT_CONN_LINK_H
+
+#include "mem/region.h"
+#include "transport/transport.h"
+
+enum weft_frames {
+	WEFT_FRAMES_AUTO,
+	WEFT_FRAMES_MSS,
+	WEFT_FRAMES_LARGE,
+};
+
+/* A connection keeps the settings that it started with. */
+struct weft_settings {
+	u32 crc;
+	u32 frames;
+	u32 extensions;
+	u32 markers;
+	u32 mpa_revision;
+	u32 rtr;
+	u32 immediate;
+	u32 assumed_reads;
+	u32 setup_timeout_ms;
+	u32 peer_timeout_ms;
+	u32 receive_wait_ms;
+	char congestion[WEFT_CONGESTION_NAME];
+};
+
+enum weft_counter {
+	WEFT_SENT_MESSAGES,
+	WEFT_SENT_BYTES,
+	WEFT_RECEIVED_MESSAGES,
+	WEFT_RECEIVED_BYTES,
+	WEFT_CONNECTS,
+	WEFT_ACCEPTS,
+	WEFT_SETUP_FAILURES,
+	WEFT_CONNECTION_FAILURES,
+	WEFT_CRC_ERRORS,
+	WEFT_SENT_TERMINATES,
+	WEFT_RECEIVED_TERMINATES,
+	WEFT_RECEIVE_WAITS,
+	WEFT_COUNTERS,
+};
+
+struct weft_counters {
+	u64 value[WEFT_COUNTERS];
+};
+
+struct weft_link {
+	struct ib_device ibdev;
+	struct net_device *netdev;
+	struct weft_counters __percpu *counters;
+	struct weft_regions regions;
+
+	/* QPs and SRQs by number. */
+	struct xarray handles;
+	u32 next_handle;
+
+	/* Connections that await the consumer's answer, by cookie. */
+	struct xarray offers;
+	u32 next_offer;
+	atomic_t offer_count;
+
+	atomic_t pd_count;
+
+	/* As last announced. Written under RTNL. */
+	bool up;
+	u8 mac[ETH_ALEN];
+	bool speed_stale;
+	u16 speed;
+	u8 width;
+
+	/* Guards @settings. */
+	spinlock_t settings_lock;
+	struct weft_settings settings;
+};
+
+static inline struct weft_link *to_weft_link(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct weft_link, ibdev);
+}
+
+static inline void weft_count(struct weft_link *link, enum weft_counter counter,
+			      u32 amount)
+{
+	this_cpu_add(link->counters->value[counter], amount);
+}
+
+#endif

@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Listeners, and the connections that wait on them for a request or an answer. */
+#include <linux/if_vlan.h>
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
+
+#include "conn/conn.h"
+
+/* Beyond this the oldest makes way, so idle clients lock nobody out. */
+#define MAX_HALF_OPEN 1024
+#define MAX_OFFERS 4096
+
+/* rdma_cm repeats a wildcard listen on every link, and they share a socket. */
+struct shared_port {
+	struct list_head node;
+	struct net *net;
+	struct sockaddr_storage address;
+	struct weft_port *port;
+	/* Guards @listeners. It comes before any connection's mutex. */
+	struct mutex mutex;
+	struct list_head listeners;
+};
+
+struct weft_listener {
+	struct list_head node;
+	struct shared_port *shared;
+	struct weft_link *link;
+	struct iw_cm_id *id;
+
+	/* Guards the fields below. */
+	spinlock_t lock;
+	struct list_head half_open;
+	u32 half_open_count;
+};
+
+static DEFINE_MUTEX(ports_mutex);
+static LIST_HEAD(ports);
+
+static struct net_device *address_owner(struct net *net,
+					const struct sockaddr_storage *address)
+{
+	const struct sockaddr_in6 *v6 = (const void *)address;
+	const struct sockaddr_in *v4 = (const void *)address;
+
+	if (address->ss_family == AF_INET)
+		return __ip_dev_find(net, v4->sin_addr.s_addr, false);
+	if (!IS_ENABLED(CONFIG_IPV6))
+		return NULL;
+	if (v6->sin6_scope_id)
+		return dev_get_by_index_rcu(net, v6->sin6_scope_id);
+	return ipv6_dev_find(net, &v6->sin6_addr, NULL);
+}
+
+/* Puts one of @netdev's addresses in place of a loopback one. */
+static bool borrow_address(struct net_device *netdev,
+			   struct sockaddr_storage *address)
+{
+	struct in_device *in_dev = __in_dev_get_rcu(netdev);
+	struct sockaddr_in6 *v6 = (void *)address;
+	struct sockaddr_in *v4 = (void *)address;
+	struct in_ifaddr *ifa = in_dev ? rcu_dereference(in_dev->ifa_list) :
+					 NULL;
+	struct inet6_dev *in6_dev = NULL;
+	struct inet6_ifaddr *ifa6 = NULL;
+
+	if (IS_ENABLED(CONFIG_IPV6) && (!ifa || address->ss_family == AF_INET6))
+		in6_dev = __in6_dev_get(netdev);
+	if (in6_dev)
+		ifa6 = list_first_or_null_rcu(&in6_dev->addr_list,
+					      struct inet6_ifaddr, if_list);
+	if (ifa6) {
+		*v6 = (struct sockaddr_in6){ .sin6_family = AF_INET6,
+					     .sin6_port = v6->sin6_port,
+					     .sin6_addr = ifa6->addr };
+	} else if (ifa) {
+		v4->sin_family = AF_INET;
+		v4->sin_addr.s_addr = ifa->ifa_local;
+	}
+	return ifa || ifa6;
+}
+
+static bool vlan_of(const struct net_device *vlan,
+		    const struct net_device *real)
+{
+	return is_vlan_dev(vlan) && vlan_dev_real_dev(vlan) == real;
+}
+
+/* rdma_cm drops a request unless it would have picked the same link. */
+static struct weft_listener *choose(struct shared_port *shared,
+				    struct sockaddr_storage *local)
+{
+	struct net_device *owner = address_owner(shared->net, local);
+	struct weft_listener *listener;
+
+	if (!owner)
+		return NULL;
+	list_for_each_entry(listener, &shared->listeners, node)
+		if (listener->link->netdev == owner)
+			return listener;
+	list_for_each_entry(listener, &shared->listeners, node) {
+		struct net_device *netdev = listener->link->netdev;
+
+		if (vlan_of(owner, netdev) || vlan_of(netdev, owner))
+			return listener;
+		if (owner->flags & IFF_LOOPBACK &&
+		    borrow_address(netdev, local))
+			return listener;
+	}
+	return NULL;
+}
+
+/* Returns false if no more than @keep are left. */
+static bool evict_oldest(struct weft_listener *listener, u32 keep)
+{
+	struct weft_conn *conn = NULL;
+
+	spin_lock(&listener->lock);
+	if (listener->half_open_count > keep) {
+		conn = list_first_entry(&listener->half_open, struct weft_conn,
+					half_open);
+		weft_conn_get(conn);
+	}
+	spin_unlock(&listener->lock);
+	if (!conn)
+		return false;
+	weft_conn_handle(conn, WEFT_EV_EVICT);
+	weft_conn_put(conn);
+	return true;
+}
+
+static void admit(struct weft_listener *listener, struct weft_conn *conn)
+{
+	evict_oldest(listener, MAX_HALF_OPEN - 1);
+	conn->listener = listener;
+	spin_lock(&listener->lock);
+	list_add_tail(&conn->half_open, &listener->half_open);
+	listener->half_open_count++;
+	spin_unlock(&listener->lock);
+
+	weft_conn_get(conn);
+	weft_conn_handle(conn, WEFT_EV_INCOMING);
+	weft_conn_put(conn);
+}
+
+static void incoming(void *owner, struct weft_stream *stream)
+{
+	struct sockaddr_storage local = stream->local;
+	struct shared_port *shared = owner;
+	struct weft_listener *listener;
+	struct weft_conn *conn = NULL;
+
+	mutex_lock(&shared->mutex);
+	rcu_read_lock();
+	listener = choose(shared, &local);
+	rcu_read_unlock();
+	if (listener)
+		conn = weft_conn_create(listener->link, shared->net);
+	else
+		net_info_ratelimited("weft: connection from %pISpc refused: no link serves %pISc\n",
+				     &stream->remote, &local);
+
+	if (conn) {
+		conn->stream = stream;
+		conn->local = local;
+		conn->remote = stream->remote;
+		admit(listener, conn);
+	} else {
+		stream->ops->release(stream, true);
+	}
+	mutex_unlock(&shared->mutex);
+}
+
+static void leave_listener(struct weft_conn *conn)
+{
+	struct weft_listener *listener = conn->listener;
+
+	if (!listener)
+		return;
+	conn->listener = NULL;
+	spin_lock(&listener->lock);
+	list_del(&conn->half_open);
+	listener->half_open_count--;
+	spin_unlock(&listener->lock);
+}
+
+/* iw_cm may drop a request unanswered, so it gets a cookie, not a pointer. */
+static int publish_offer(struct weft_conn *conn)
+{
+	struct weft_link *link = conn->link;
+	int err = -EBUSY;
+
+	if (atomic_inc_return(&link->offer_count) <= MAX_OFFERS)
+		err = xa_alloc_cyclic(&link->offers, &conn->cookie, conn,
+				      XA_LIMIT(1, U32_MAX), &link->next_offer,
+				      GFP_KERNEL);
+	if (err >= 0)
+		return 0;
+	conn->cookie = 0;
+	atomic_dec(&link->offer_count);
+	return err;
+}
+
+/* On failure the connection stays with its listener until it is torn down. */
+int weft_listener_offer(struct weft_conn *conn)
+{
+	const struct weft_start *request = &conn->handshake.peer;
+	struct iw_cm_id *id = conn->listener->id;
+	struct iw_cm_event event = {
+		.event = IW_CM_EVENT_CONNECT_REQUEST,
+		.local_addr = conn->local,
+		.remote_addr = conn->remote,
+		.private_data_len = min_t(u32, request->data_length, U8_MAX),
+	};
+	u16 ird, ord;
+	int err;
+
+	err = publish_offer(conn);
+	if (err)
+		return err;
+	weft_start_offer(&conn->handshake.wishes, request, &ird, &ord);
+	event.ird = ird;
+	event.ord = ord;
+	event.provider_data = (void *)(unsigned long)conn->cookie;
+	if (event.private_data_len)
+		event.private_data = (void *)request->data;
+	err = id->event_handler(id, &event);
+	if (!err)
+		leave_listener(conn);
+	return err;
+}
+
+void weft_listener_forget(struct weft_conn *conn)
+{
+	lockdep_assert_held(&conn->mutex);
+
+	if (conn->cookie) {
+		atomic_dec(&conn->link->offer_count);
+		xa_erase(&conn->link->offers, conn->cookie);
+		conn->cookie = 0;
+	}
+	leave_listener(conn);
+}
+
+struct weft_conn *weft_offer_get(struct weft_link *link, unsigned long cookie)
+{
+	struct weft_conn *conn;
+
+	xa_lock(&link->offers);
+	conn = xa_load(&link->offers, cookie);
+	if (conn)
+		weft_conn_get(conn);
+	xa_unlock(&link->offers);
+	return conn;
+}
+
+void weft_offer_withdraw_all(struct weft_link *link)
+{
+	struct weft_conn *conn;
+	unsigned long cookie;
+
+	xa_for_each(&link->offers, cookie, conn) {
+		conn = weft_offer_get(link, cookie);
+		if (conn) {
+			weft_conn_handle(conn, WEFT_EV_ABORT);
+			weft_conn_put(conn);
+		}
+	}
+	/* Whoever erased the last one may still be unlocking. */
+	xa_destroy(&link->offers);
+}
+
+static struct shared_port *open_port(struct net *net, struct iw_cm_id *id)
+{
+	struct shared_port *shared = kzalloc(sizeof(*shared), GFP_KERNEL);
+	struct weft_port *port;
+
+	if (!shared)
+		return ERR_PTR(-ENOMEM);
+	shared->net = net;
+	shared->address = id->m_local_addr;
+	mutex_init(&shared->mutex);
+	INIT_LIST_HEAD(&shared->listeners);
+
+	/* The first client waits until it has a listener to be given to. */
+	mutex_lock(&shared->mutex);
+	port = weft_socket_listen(net, &shared->address, id->afonly,
+				  id->tos_set ? id->tos : 0, incoming, shared);
+	if (IS_ERR(port)) {
+		mutex_unlock(&shared->mutex);
+		kfree(shared);
+		return ERR_CAST(port);
+	}
+	shared->port = port;
+	list_add(&shared->node, &ports);
+	return shared;
+}
+
+/* Returns the port with its mutex held. */
+static struct shared_port *lock_port(struct net *net, struct iw_cm_id *id)
+{
+	struct shared_port *shared;
+
+	list_for_each_entry(shared, &ports, node) {
+		if (net_eq(shared->net, net) &&
+		    !memcmp(&shared->address, &id->m_local_addr,
+			    sizeof(shared->address))) {
+			mutex_lock(&shared->mutex);
+			return shared;
+		}
+	}
+	return open_port(net, id);
+}
+
+int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
+{
+	struct net *net = weft_cm_net(id);
+	struct weft_listener *listener;
+	struct shared_port *shared;
+
+	/* A wildcard listen reaches every namespace's links, and one may not fail. */
+	id->provider_data = NULL;
+	if (!net_eq(net, dev_net(link->netdev)))
+		return 0;
+
+	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
+	if (!listener)
+		return -ENOMEM;
+	listener->link = link;
+	listener->id = id;
+	spin_lock_init(&listener->lock);
+	INIT_LIST_HEAD(&listener->half_open);
+
+	mutex_lock(&ports_mutex);
+	shared = lock_port(net, id);
+	if (!IS_ERR(shared)) {
+		listener->shared = shared;
+		list_add_tail(&listener->node, &shared->listeners);
+		mutex_unlock(&shared->mutex);
+		id->provider_data = listener;
+	}
+	mutex_unlock(&ports_mutex);
+	if (IS_ERR(shared))
+		kfree(listener);
+	return PTR_ERR_OR_ZERO(shared);
+}
+
+/* Requests that have been offered already can still be accepted. */
+void weft_listener_destroy(struct iw_cm_id *id)
+{
+	struct weft_listener *listener = id->provider_data;
+	struct shared_port *shared;
+
+	if (!listener)
+		return;
+	shared = listener->shared;
+
+	mutex_lock(&ports_mutex);
+	mutex_lock(&shared->mutex);
+	list_del(&listener->node);
+	mutex_unlock(&shared->mutex);
+	if (list_empty(&shared->listeners)) {
+		list_del(&shared->node);
+		weft_socket_unlisten(shared->port);
+		kfree(shared);
+	}
+	mutex_unlock(&ports_mutex);
+
+	while (evict_oldest(listener, 0))
+		cond_resched();
+	kfree(listener);
+}

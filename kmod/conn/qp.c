@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/sched/clock.h>
+#include <linux/sched/mm.h>
+
+#include "compat/net.h"
+#include "conn/conn.h"
+
+/* Bytes sent in one go: by the process that rings, and by the worker. */
+#define DOORBELL_BUDGET SZ_512K
+#define WORKER_BUDGET SZ_2M
+
+#define LINGER_NS (50 * NSEC_PER_USEC)
+/* A post that comes later than this after a send is not part of its burst. */
+#define BURST_GAP_NS (500 * NSEC_PER_USEC)
+#define LINGER_PENALTY 32
+
+static void publish_status(struct weft_qp *qp)
+{
+	bool can_send = qp->state >= IB_QPS_RTS;
+
+	lockdep_assert_held(&qp->lock);
+
+	weft_ring_set_status(&qp->sq.ring,
+			     (can_send ? WEFT_RING_OPEN : 0) |
+				     (qp->no_send_imm ? WEFT_RING_NO_SEND_IMM :
+							0));
+	if (!qp->rq->srq)
+		weft_ring_set_status(&qp->rq->ring, qp->state == IB_QPS_RESET ?
+							    0 :
+							    WEFT_RING_OPEN);
+}
+
+void weft_qp_set_state(struct weft_qp *qp, enum ib_qp_state state)
+{
+	spin_lock_bh(&qp->lock);
+	WRITE_ONCE(qp->state, state);
+	publish_status(qp);
+	spin_unlock_bh(&qp->lock);
+}
+
+void weft_qp_allow_send_imm(struct weft_qp *qp, bool allowed)
+{
+	spin_lock_bh(&qp->lock);
+	qp->no_send_imm = !allowed;
+	publish_status(qp);
+	spin_unlock_bh(&qp->lock);
+}
+
+void weft_qp_raise(struct weft_qp *qp, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = qp->ibqp.device,
+		.element.qp = &qp->ibqp,
+		.event = type,
+	};
+
+	if (qp->ibqp.event_handler)
+		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+}
+
+struct weft_conn *weft_qp_get_conn(struct weft_qp *qp)
+{
+	struct weft_conn *conn;
+
+	spin_lock_bh(&qp->lock);
+	conn = qp->conn;
+	if (conn)
+		weft_conn_get(conn);
+	spin_unlock_bh(&qp->lock);
+	return conn;
+}
+
+/* Once a connection has set NULL, the QP may be freed at any moment. */
+void weft_qp_set_conn(struct weft_qp *qp, struct weft_conn *conn)
+{
+	spin_lock_bh(&qp->lock);
+	qp->conn = conn;
+	spin_unlock_bh(&qp->lock);
+}
+
+void weft_qp_complete_receive(struct weft_qp *qp, u64 wr_id,
+			      enum ib_wc_status status)
+{
+	struct weft_cq_entry completion = {
+		.wr_id = wr_id,
+		.status = status,
+		.opcode = IB_WC_RECV,
+	};
+
+	weft_cq_add(qp->recv_cq, &qp->ibqp, &completion, false);
+}
+
+static void flush_receives(struct weft_qp *qp)
+{
+	u64 buffer[WEFT_MAX_RECV_STRIDE / sizeof(u64)];
+	struct weft_recv_entry *entry = (void *)buffer;
+	u32 length;
+
+	weft_ring_want_doorbell(&qp->rq->ring);
+	for (u32 budget = qp->rq->ring.slots; budget; budget--) {
+		if (weft_rq_take(qp->rq, NULL, entry, &length) >=
+		    WEFT_TAKE_EMPTY)
+			break;
+		weft_qp_complete_receive(qp, entry->wr_id, IB_WC_WR_FLUSH_ERR);
+	}
+}
+
+/* Leaves both doorbells on, so that later posts are flushed too. */
+static void flush(struct weft_qp *qp)
+{
+	weft_sq_flush(&qp->sq);
+	if (!qp->rq->srq)
+		flush_receives(qp);
+	weft_cq_notify(qp->sq.cq);
+	weft_cq_notify(qp->recv_cq);
+}
+
+/* The QP is in error, and no connection touches its queues any more. */
+void weft_qp_start_flushing(struct weft_qp *qp)
+{
+	lockdep_assert_held(&qp->send_mutex);
+
+	if (qp->flushing)
+		return;
+	qp->sender = NULL;
+	qp->flushing = true;
+	flush(qp);
+	if (qp->rq->srq)
+		weft_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+}
+
+static bool tell_conn(struct weft_qp *qp, enum weft_cm_event event)
+{
+	struct weft_conn *conn = weft_qp_get_conn(qp);
+
+	lockdep_assert_held(&qp->control);
+
+	if (!conn)
+		return false;
+	weft_conn_handle(conn, event);
+	weft_conn_put(conn);
+	return true;
+}
+
+void weft_qp_fail(struct weft_qp *qp)
+{
+	tell_conn(qp, WEFT_EV_ABORT);
+	weft_qp_set_state(qp, IB_QPS_ERR);
+	mutex_lock(&qp->send_mutex);
+	weft_qp_start_flushing(qp);
+	mutex_unlock(&qp->send_mutex);
+}
+
+void weft_qp_disconnect(struct weft_qp *qp)
+{
+	if (!tell_conn(qp, WEFT_EV_CLOSE))
+		weft_qp_fail(qp);
+}
+
+/* Drops all work without completing it. */
+void weft_qp_reset(struct weft_qp *qp)
+{
+	WRITE_ONCE(qp->discarding, true);
+	tell_conn(qp, WEFT_EV_ABORT);
+	weft_qp_set_state(qp, IB_QPS_RESET);
+	weft_qp_allow_send_imm(qp, true);
+
+	mutex_lock(&qp->send_mutex);
+	qp->flushing = false;
+	weft_sq_discard(&qp->sq);
+	if (!qp->rq->srq)
+		weft_rq_discard(qp->rq);
+	mutex_unlock(&qp->send_mutex);
+	WRITE_ONCE(qp->discarding, false);
+}
+
+static void run(struct weft_qp *qp, int budget)
+{
+	unsigned int noio = memalloc_noio_save();
+
+	qp->linger.waiting = false;
+	WRITE_ONCE(qp->linger.peer_spoke, false);
+	if (qp->sender)
+		weft_transmit(qp->sender, budget);
+	else if (qp->flushing)
+		flush(qp);
+	memalloc_noio_restore(noio);
+}
+
+static void send_work(struct work_struct *work)
+{
+	struct weft_qp *qp = container_of(work, struct weft_qp, send_work);
+
+	mutex_lock(&qp->send_mutex);
+	if (qp->linger.waiting && weft_sq_backlog(&qp->sq) == 1)
+		qp->linger.penalty = LINGER_PENALTY;
+	run(qp, WORKER_BUDGET);
+	mutex_unlock(&qp->send_mutex);
+}
+
+static enum hrtimer_restart linger_expired(struct hrtimer *timer)
+{
+	weft_qp_kick(container_of(timer, struct weft_qp, linger.timer));
+	return HRTIMER_NORESTART;
+}
+
+/* A post that answers the peer, or follows a pause, is awaited by someone. */
+static bool worth_lingering(struct weft_qp *qp)
+{
+	struct weft_linger *linger = &qp->linger;
+
+	if (linger->penalty) {
+		linger->penalty--;
+		return false;
+	}
+	return qp->sender && !READ_ONCE(linger->peer_spoke) &&
+	       local_clock() - linger->last_send < BURST_GAP_NS;
+}
+
+void weft_qp_send_doorbell(struct weft_qp *qp, bool more)
+{
+	struct weft_linger *linger = &qp->linger;
+
+	if (!mutex_trylock(&qp->send_mutex)) {
+		weft_qp_kick(qp);
+		return;
+	}
+	if (!more || !worth_lingering(qp)) {
+		if (linger->waiting)
+			hrtimer_try_to_cancel(&linger->timer);
+		run(qp, DOORBELL_BUDGET);
+		linger->last_send = local_clock();
+	} else if (!linger->waiting) {
+		linger->waiting = true;
+		weft_ring_skip_doorbell(&qp->sq.ring);
+		hrtimer_start(&linger->timer, LINGER_NS, HRTIMER_MODE_REL);
+	}
+	mutex_unlock(&qp->send_mutex);
+}
+
+void weft_qp_recv_doorbell(struct weft_qp *qp)
+{
+	weft_rq_doorbell(qp->rq);
+	if (READ_ONCE(qp->state) == IB_QPS_ERR)
+		weft_qp_kick(qp);
+}
+
+void weft_qp_init(struct weft_qp *qp)
+{
+	static atomic64_t serial;
+
+	qp->domain.regions = &qp->link->regions;
+	qp->domain.pd = qp->ibqp.pd;
+	qp->domain.qp = atomic64_inc_return(&serial);
+	qp->domain.kernel = !qp->sq.ring.umem;
+	qp->recv_cq = to_weft_cq(qp->ibqp.recv_cq);
+	INIT_WORK(&qp->send_work, send_work);
+	mutex_init(&qp->control);
+	mutex_init(&qp->send_mutex);
+	spin_lock_init(&qp->lock);
+	weft_hrtimer_setup(&qp->linger.timer, linger_expired);
+}
+
+/* For a QP that nobody can ring or post to any more. */
+void weft_qp_quiesce(struct weft_qp *qp)
+{
+	hrtimer_cancel(&qp->linger.timer);
+	cancel_work_sync(&qp->send_work);
+	weft_cq_forget_qp(qp->sq.cq, &qp->ibqp);
+	weft_cq_forget_qp(qp->recv_cq, &qp->ibqp);
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A queue pair, as the connection that serves it sees it. */
+#ifndef WEFT_CONN_QP_H
+#define WEFT_CONN_QP_H
+
+#include <linux/hrtimer.h>
+
+#include "conn/link.h"
+#include "queue/rq.h"
+#include "queue/sq.h"
+
+struct weft_conn;
+struct weft_handle;
+
+/* Decides whether a post is worth holding back for those behind it. */
+struct weft_linger {
+	struct hrtimer timer;
+	bool waiting;
+	u8 penalty; /* doorbells to serve at once, after waiting in vain */
+	bool peer_spoke; /* set by the receiver */
+	u64 last_send;
+};
+
+struct weft_qp {
+	struct ib_qp ibqp;
+	struct weft_link *link;
+	struct weft_handle *handle;
+	struct weft_domain domain;
+	struct weft_sq sq;
+	struct weft_rq *rq;
+	struct weft_rq own_rq;
+	struct weft_cq *recv_cq;
+	struct work_struct send_work;
+
+	/* Serialises what consumers ask: modify, connect, accept, destroy. */
+	struct mutex control;
+	bool destroyed;
+	bool discarding; /* work is to vanish, not to be flushed */
+	struct ib_qp_attr attr;
+
+	/* Held by whoever transmits or flushes. */
+	struct mutex send_mutex;
+	struct weft_conn *sender; /* @conn, while it may transmit */
+	bool flushing;
+	struct weft_linger linger;
+
+	/* Guards the fields below. */
+	spinlock_t lock;
+	enum ib_qp_state state;
+	struct weft_conn *conn;
+	bool no_send_imm;
+};
+
+static inline struct weft_qp *to_weft_qp(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct weft_qp, ibqp);
+}
+
+/* Has the worker transmit or flush. Callable in any context. */
+static inline void weft_qp_kick(struct weft_qp *qp)
+{
+	queue_work(weft_data_wq, &qp->send_work);
+}
+
+void weft_qp_init(struct weft_qp *qp);
+void weft_qp_quiesce(struct weft_qp *qp);
+void weft_qp_set_state(struct weft_qp *qp, enum ib_qp_state state);
+void weft_qp_allow_send_imm(struct weft_qp *qp, bool allowed);
+void weft_qp_raise(struct weft_qp *qp, enum ib_event_type type);
+struct weft_conn *weft_qp_get_conn(struct weft_qp *qp);
+void weft_qp_set_conn(struct weft_qp *qp, struct weft_conn *conn);
+void weft_qp_complete_receive(struct weft_qp *qp, u64 wr_id,
+			      enum ib_wc_status status);
+void weft_qp_start_flushing(struct weft_qp *qp);
+void weft_qp_fail(struct weft_qp *qp);
+void weft_qp_disconnect(struct weft_qp *qp);
+void weft_qp_reset(struct weft_qp *qp);
+void weft_qp_send_doorbell(struct weft_qp *qp, bool more);
+void weft_qp_recv_doorbell(struct weft_qp *qp);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Checked copies to and from registered memory. */
+#ifndef WEFT_MEM_ACCESS_H
+#define WEFT_MEM_ACCESS_H
+
+#include "mem/region.h"
+#include "proto/body.h"
+
+enum weft_denial {
+	WEFT_GRANTED,
+	WEFT_DENIED_STAG,
+	WEFT_DENIED_FOREIGN,
+	WEFT_DENIED_RIGHTS,
+	WEFT_DENIED_WRAP,
+	WEFT_DENIED_BOUNDS,
+	WEFT_DENIED_OPERATION,
+};
+
+/* Besides this, an access is one of enum ib_access_flags. */
+#define WEFT_ACCESS_LOCAL_READ 0
+
+/* A position in a scatter/gather list. */
+struct weft_cursor {
+	const struct weft_sge *sge;
+	u32 offset;
+};
+
+enum weft_denial weft_mem_copy(const struct weft_domain *domain,
+			       const struct weft_sge *span, u32 access,
+			       void *buffer, u32 length);
+enum weft_denial weft_mem_copy_list(const struct weft_domain *domain,
+				    struct weft_cursor *cursor, u32 access,
+				    void *buffer, u32 length);
+enum weft_denial weft_mem_atomic(const struct weft_domain *domain,
+				 const struct weft_atomic *atomic,
+				 u64 *original);
+
+#endif

@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/random.h>
+
+#include "mem/region.h"
+
+#define REMOTE_ACCESS                                     \
+	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | \
+	 IB_ACCESS_REMOTE_ATOMIC)
+#define REMOTE_CHANGES (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
+/* A window borrows its region's page list. */
+static void free_pages_list(struct weft_region *region)
+{
+	if (!weft_region_is_window(region))
+		kvfree(region->extent.pages);
+}
+
+static int alloc_pages_list(struct weft_region *region, size_t pages)
+{
+	bool fast = region->kind == WEFT_REGION_FAST;
+
+	if (weft_region_is_window(region))
+		return 0;
+	region->extent.pages = kvmalloc_array(pages, sizeof(void *) << fast,
+					      GFP_KERNEL_ACCOUNT |
+						      __GFP_NOWARN);
+	if (!region->extent.pages)
+		return -ENOMEM;
+	if (fast) {
+		region->mapped.pages = region->extent.pages + pages;
+		region->max_pages = pages;
+	}
+	return 0;
+}
+
+/* The new region has an STag, but is not valid yet. */
+struct weft_region *weft_region_create(struct weft_regions *regions,
+				       enum weft_region_kind kind,
+				       struct ib_pd *pd, size_t pages)
+{
+	struct weft_region *region;
+	u32 index;
+	int err;
+
+	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	if (!region)
+		return ERR_PTR(-ENOMEM);
+	region->kind = kind;
+	region->pd = pd;
+	rwlock_init(&region->gate);
+
+	err = alloc_pages_list(region, pages);
+	/* Cyclic, so that a stale STag stays invalid for as long as can be. */
+	if (!err)
+		err = xa_alloc_cyclic(&regions->table, &index, region,
+				      XA_LIMIT(1, WEFT_MAX_REGIONS),
+				      &regions->next_index, GFP_KERNEL);
+	if (err < 0) {
+		free_pages_list(region);
+		kfree(region);
+		return ERR_PTR(-ENOMEM);
+	}
+	write_lock_bh(&region->gate);
+	region->stag = index << 8 | (get_random_u32() & 0xff);
+	write_unlock_bh(&region->gate);
+	return region;
+}
+
+void weft_region_open(struct weft_region *region, struct ib_umem *umem,
+		      u64 start, u32 access)
+{
+	struct weft_extent *extent = &region->extent;
+	void **page = extent->pages;
+	struct sg_page_iter iter;
+
+	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
+		*page++ = page_address(sg_page_iter_page(&iter));
+
+	write_lock_bh(&region->gate);
+	extent->start = access & IB_ZERO_BASED ? 0 : start;
+	extent->length = umem->length;
+	extent->first = ib_umem_offset(umem);
+	extent->page_shift = PAGE_SHIFT;
+	region->access = access;
+	region->valid = true;
+	write_unlock_bh(&region->gate);
+}
+
+static void close_region(struct weft_region *region)
+{
+	struct weft_region *parent = region->parent;
+
+	lockdep_assert_held_write(&region->gate);
+
+	region->valid = false;
+	region->parent = NULL;
+	if (parent) {
+		write_lock_nested(&parent->gate, SINGLE_DEPTH_NESTING);
+		parent->windows--;
+		write_unlock(&parent->gate);
+	}
+}
+
+bool weft_region_has_windows(struct weft_region *region)
+{
+	return READ_ONCE(region->windows);
+}
+
+/* On success the memory is the caller's again. */
+int weft_region_destroy(struct weft_regions *regions,
+			struct weft_region *region)
+{
+	write_lock_bh(&region->gate);
+	if (region->windows) {
+		write_unlock_bh(&region->gate);
+		return -EBUSY;
+	}
+	close_region(region);
+	/* Whoever has found it already must not make it valid again. */
+	region->pd = NULL;
+	write_unlock_bh(&region->gate);
+
+	xa_erase(&regions->table, weft_stag_index(region->stag));
+	free_pages_list(region);
+	kfree_rcu(region, rcu);
+	return 0;
+}
+
+/* Returns @stag's region with its gate held for writing, if it is our PD's. */
+static struct weft_region *seize(const struct weft_domain *domain, u32 stag)
+{
+	struct weft_region *region;
+
+	rcu_read_lock();
+	region = weft_region_find(domain, stag);
+	if (region) {
+		write_lock_bh(&region->gate);
+		if (region->pd == domain->pd)
+			return region;
+		write_unlock_bh(&region->gate);
+	}
+	rcu_read_unlock();
+	return NULL;
+}
+
+static void let_go(struct weft_region *region)
+{
+	write_unlock_bh(&region->gate);
+	rcu_read_unlock();
+}
+
+static bool publish_pages(struct weft_region *region,
+			  const struct weft_send_entry *entry)
+{
+	const struct weft_extent *mapped = &region->mapped;
+	struct weft_extent *extent = &region->extent;
+	u32 pages = READ_ONCE(region->mapped_pages);
+
+	extent->start = entry->remote_addr;
+	extent->length = entry->bind.length;
+	extent->first = mapped->first;
+	extent->page_shift = mapped->page_shift;
+	if (extent->first + extent->length > (u64)pages << extent->page_shift)
+		return false;
+	memcpy(extent->pages, mapped->pages, pages * sizeof(void *));
+	region->stag = entry->key;
+	region->access = entry->bind.access;
+	region->valid = true;
+	return true;
+}
+
+bool weft_region_register(const struct weft_domain *domain,
+			  const struct weft_send_entry *entry)
+{
+	struct weft_region *region = seize(domain, entry->key);
+	bool done;
+
+	if (!region)
+		return false;
+	done = region->kind == WEFT_REGION_FAST && !region->valid &&
+	       publish_pages(region, entry);
+	let_go(region);
+	return done;
+}
+
+static bool may_back(const struct weft_region *parent,
+		     const struct weft_region *window,
+		     const struct weft_send_entry *entry)
+{
+	u32 needed = IB_ACCESS_MW_BIND;
+
+	if (entry->bind.access & REMOTE_CHANGES)
+		needed |= IB_ACCESS_LOCAL_WRITE;
+	return parent->valid && parent->pd == window->pd &&
+	       parent->stag == entry->bind.lkey &&
+	       (parent->access & needed) == needed &&
+	       weft_extent_holds(&parent->extent, entry->remote_addr,
+				 entry->bind.length);
+}
+
+static bool attach_window(const struct weft_domain *domain,
+			  struct weft_region *window,
+			  const struct weft_send_entry *entry)
+{
+	struct weft_region *parent = weft_region_find(domain, entry->bind.lkey);
+	struct weft_extent extent;
+	bool allowed;
+
+	if (!parent || parent->kind != WEFT_REGION_USER)
+		return false;
+	write_lock_nested(&parent->gate, SINGLE_DEPTH_NESTING);
+	allowed = may_back(parent, window, entry);
+	parent->windows += allowed;
+	extent = parent->extent;
+	write_unlock(&parent->gate);
+	if (!allowed)
+		return false;
+
+	close_region(window);
+	extent.first += entry->remote_addr - extent.start;
+	extent.start = entry->bind.access & IB_ZERO_BASED ? 0 :
+							    entry->remote_addr;
+	extent.length = entry->bind.length;
+	window->extent = extent;
+	window->parent = parent;
+	window->access = entry->bind.access & REMOTE_ACCESS;
+	window->bound_qp = domain->qp;
+	window->valid = true;
+	return true;
+}
+
+static bool rebind(const struct weft_domain *domain, struct weft_region *window,
+		   const struct weft_send_entry *entry)
+{
+	switch (window->kind) {
+	case WEFT_REGION_WINDOW_1:
+		if (entry->bind.access & IB_ZERO_BASED)
+			return false;
+		if (entry->bind.length)
+			return attach_window(domain, window, entry);
+		close_region(window);
+		return true;
+	case WEFT_REGION_WINDOW_2:
+		return !window->valid && entry->bind.length &&
+		       attach_window(domain, window, entry);
+	default:
+		return false;
+	}
+}
+
+bool weft_region_bind(const struct weft_domain *domain,
+		      const struct weft_send_entry *entry)
+{
+	struct weft_region *window = seize(domain, entry->rkey);
+	bool done;
+
+	if (!window)
+		return false;
+	done = rebind(domain, window, entry);
+	/* The consumer owns the key's low byte, and no more. */
+	if (done)
+		window->stag = (window->stag & ~0xff) | (entry->key & 0xff);
+	let_go(window);
+	return done;
+}
+
+static bool may_invalidate(const struct weft_domain *domain,
+			   const struct weft_region *region, u32 stag,
+			   bool remote)
+{
+	if (region->kind != WEFT_REGION_FAST &&
+	    region->kind != WEFT_REGION_WINDOW_2)
+		return false;
+	/* Kernel consumers invalidate regions that they never registered. */
+	if (!region->valid)
+		return !remote;
+	if (region->stag != stag)
+		return false;
+	if (!remote)
+		return true;
+	if (region->kind == WEFT_REGION_WINDOW_2)
+		return region->bound_qp == domain->qp;
+	return region->access & REMOTE_ACCESS;
+}
+
+bool weft_region_invalidate(const struct weft_domain *domain, u32 stag,
+			    bool remote)
+{
+	struct weft_region *region = seize(domain, stag);
+	bool allowed;
+
+	if (!region)
+		return false;
+	allowed = may_invalidate(domain, region, stag, remote);
+	if (allowed)
+		close_region(region);
+	let_go(region);
+	return allowed;
+}

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "queue/cq.h"
+
+enum {
+	OWED_COMPLETION,
+	OWED_ERROR
+};
+
+/* A kernel consumer's ring is private, so it can hold a pointer. */
+struct kernel_entry {
+	struct weft_cq_entry entry;
+	struct ib_qp *qp;
+};
+
+static void call_handler(struct weft_cq *cq)
+{
+	spin_lock_bh(&cq->handler_lock);
+	cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+	spin_unlock_bh(&cq->handler_lock);
+}
+
+static void event_work(struct work_struct *work)
+{
+	call_handler(container_of(work, struct weft_cq, event_work));
+}
+
+void weft_cq_init(struct weft_cq *cq, int cpu)
+{
+	cq->cpu = cpu;
+	INIT_WORK(&cq->event_work, event_work);
+	spin_lock_init(&cq->handler_lock);
+	spin_lock_init(&cq->lock);
+	cq->ibcq.cqe = cq->ring.slots;
+}
+
+int weft_cq_alloc_ring(struct weft_cq *cq, u32 depth)
+{
+	return weft_ring_alloc(&cq->ring, depth, sizeof(struct kernel_entry));
+}
+
+void weft_cq_destroy(struct weft_cq *cq)
+{
+	cancel_work_sync(&cq->event_work);
+	weft_ring_free(&cq->ring);
+}
+
+static void store(struct weft_cq *cq, struct ib_qp *qp,
+		  const struct weft_cq_entry *entry, bool solicited)
+{
+	struct weft_cq_entry *slot = weft_ring_entry(&cq->ring, cq->head);
+	u32 wanted = WEFT_WAKE_ANY;
+
+	*slot = *entry;
+	slot->qp_num = qp->qp_num;
+	if (cq->timestamps)
+		slot->timestamp = ktime_get_ns();
+	if (!cq->ring.umem)
+		container_of(slot, struct kernel_entry, entry)->qp = qp;
+
+	if (solicited || entry->status != IB_WC_SUCCESS)
+		wanted |= WEFT_WAKE_SOLICITED;
+	if (weft_ring_produced(&cq->ring, ++cq->head) & wanted) {
+		xchg(&cq->ring.header->wake, 0);
+		set_bit(OWED_COMPLETION, &cq->owed);
+	}
+}
+
+void weft_cq_add(struct weft_cq *cq, struct ib_qp *qp,
+		 const struct weft_cq_entry *entry, bool solicited)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	if (cq->head - weft_ring_tail(&cq->ring) < cq->ring.slots) {
+		store(cq, qp, entry, solicited);
+	} else if (!cq->overrun) {
+		WRITE_ONCE(cq->overrun, true);
+		set_bit(OWED_ERROR, &cq->owed);
+	}
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
+void weft_cq_raise_events(struct weft_cq *cq)
+{
+	unsigned long owed = xchg(&cq->owed, 0);
+	struct ib_cq *ibcq = &cq->ibcq;
+
+	if (owed & BIT(OWED_COMPLETION) && ibcq->comp_handler) {
+		if (cq->cpu < 0 || cq->cpu == raw_smp_processor_id() ||
+		    !cpu_online(cq->cpu))
+			call_handler(cq);
+		else
+			queue_work_on(cq->cpu, weft_event_wq, &cq->event_work);
+	}
+	if (owed & BIT(OWED_ERROR) && ibcq->event_handler) {
+		struct ib_event event = {
+			.device = ibcq->device,
+			.element.cq = ibcq,
+			.event = IB_EVENT_CQ_ERR,
+		};
+
+		ibcq->event_handler(&event, ibcq->cq_context);
+	}
+}
+
+/* On return @ring is the one left over, whichever that is. */
+int weft_cq_resize(struct weft_cq *cq, struct weft_ring *ring)
+{
+	int err = -EINVAL;
+	u32 tail;
+
+	spin_lock_irq(&cq->lock);
+	tail = weft_ring_tail(&cq->ring);
+	if (cq->head - tail <= min(ring->slots, cq->ring.slots)) {
+		weft_ring_replace(&cq->ring, ring, tail, cq->head);
+		cq->ibcq.cqe = cq->ring.slots;
+		err = 0;
+	}
+	spin_unlock_irq(&cq->lock);
+	return err;
+}
+
+/* A kernel consumer must never be handed a QP that has been freed. */
+void weft_cq_forget_qp(struct weft_cq *cq, struct ib_qp *qp)
+{
+	struct weft_ring *ring = &cq->ring;
+
+	if (ring->umem)
+		return;
+	spin_lock_irq(&cq->lock);
+	for (u32 i = ring->header->tail; i != cq->head; i++) {
+		struct kernel_entry *slot = weft_ring_entry(ring, i);
+
+		if (slot->qp == qp)
+			slot->qp = NULL;
+	}
+	spin_unlock_irq(&cq->lock);
+}
+
+static void fill_wc(struct ib_wc *wc, const struct kernel_entry *slot)
+{
+	*wc = (struct ib_wc){
+		.wr_id = slot->entry.wr_id,
+		.status = slot->entry.status,
+		.opcode = slot->entry.opcode,
+		.byte_len = slot->entry.byte_len,
+		.qp = slot->qp,
+		.ex.invalidate_rkey = slot->entry.invalidated_key,
+		.wc_flags = slot->entry.flags,
+		.port_num = 1,
+	};
+}
+
+int weft_cq_poll(struct ib_cq *ibcq, int count, struct ib_wc *wc)
+{
+	struct weft_cq *cq = to_weft_cq(ibcq);
+	unsigned long flags;
+	int polled = 0;
+	u32 tail;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	tail = cq->ring.header->tail;
+	for (; polled < count && tail != cq->head; tail++) {
+		struct kernel_entry *slot = weft_ring_entry(&cq->ring, tail);
+
+		if (slot->qp)
+			fill_wc(&wc[polled++], slot);
+	}
+	cq->ring.header->tail = tail;
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return polled;
+}
+
+int weft_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	struct weft_cq *cq = to_weft_cq(ibcq);
+	unsigned long irq_flags;
+	bool pending;
+
+	spin_lock_irqsave(&cq->lock, irq_flags);
+	cq->ring.header->wake |= flags & IB_CQ_NEXT_COMP ? WEFT_WAKE_ANY :
+							   WEFT_WAKE_SOLICITED;
+	pending = cq->ring.header->tail != cq->head;
+	spin_unlock_irqrestore(&cq->lock, irq_flags);
+	return pending && (flags & IB_CQ_REPORT_MISSED_EVENTS);
+}

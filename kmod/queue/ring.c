@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/vmalloc.h>
+
+#include "queue/ring.h"
+
+static void lay_out(struct weft_ring *ring, void *memory, u32 slots, u32 stride)
+{
+	ring->header = memory;
+	ring->entries = ring->header + 1;
+	ring->slots = slots;
+	ring->stride = stride;
+}
+
+static size_t ring_size(u32 slots, u32 stride)
+{
+	return sizeof(struct weft_ring_header) + (size_t)slots * stride;
+}
+
+static void *map_pages(struct ib_umem *umem)
+{
+	struct sg_table *table = &umem->sgt_append.sgt;
+	size_t count = ib_umem_num_pages(umem);
+	struct sg_page_iter iter;
+	struct page **pages;
+	void *memory;
+	size_t i = 0;
+
+	if (count == 1)
+		return page_address(sg_page(table->sgl));
+
+	pages = kvmalloc_array(count, sizeof(*pages), GFP_KERNEL);
+	if (!pages)
+		return NULL;
+	for_each_sgtable_page(table, &iter, 0)
+		pages[i++] = sg_page_iter_page(&iter);
+	memory = vmap(pages, count, VM_MAP, PAGE_KERNEL);
+	kvfree(pages);
+	return memory;
+}
+
+/* Pinning charges the ring to the process, as it does registered memory. */
+int weft_ring_pin(struct weft_ring *ring, struct ib_device *device,
+		  const struct weft_ring_desc *desc)
+{
+	struct ib_umem *umem;
+	void *memory;
+
+	umem = weft_umem_get(device, desc->addr,
+			     ring_size(desc->slots, desc->stride),
+			     IB_ACCESS_LOCAL_WRITE);
+	if (IS_ERR(umem))
+		return PTR_ERR(umem);
+	memory = map_pages(umem);
+	if (!memory) {
+		ib_umem_release(umem);
+		return -ENOMEM;
+	}
+	ring->umem = umem;
+	lay_out(ring, memory + ib_umem_offset(umem), desc->slots, desc->stride);
+	return 0;
+}
+
+int weft_ring_alloc(struct weft_ring *ring, u32 depth, u32 stride)
+{
+	u32 slots = roundup_pow_of_two(max(depth, 1U));
+	void *memory = kvzalloc(ring_size(slots, stride), GFP_KERNEL);
+
+	if (!memory)
+		return -ENOMEM;
+	ring->umem = NULL;
+	lay_out(ring, memory, slots, stride);
+	return 0;
+}
+
+/* Moves the entries from @tail to @head into @other, and swaps the two rings. */
+void weft_ring_replace(struct weft_ring *ring, struct weft_ring *other,
+		       u32 tail, u32 head)
+{
+	*other->header = *ring->header;
+	for (; tail != head; tail++)
+		memcpy(weft_ring_entry(other, tail),
+		       weft_ring_entry(ring, tail), ring->stride);
+	swap(*ring, *other);
+}
+
+void weft_ring_free(struct weft_ring *ring)
+{
+	if (!ring->umem) {
+		kvfree(ring->header);
+		return;
+	}
+	weft_ring_set_status(ring, WEFT_RING_DEAD);
+	if (ib_umem_num_pages(ring->umem) > 1)
+		vunmap((void *)ring->header - ib_umem_offset(ring->umem));
+	ib_umem_release(ring->umem);
+}

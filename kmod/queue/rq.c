@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "queue/rq.h"
+
+void weft_rq_init(struct weft_rq *rq, struct ib_pd *pd, struct ib_srq *srq)
+{
+	rq->pd = pd;
+	rq->srq = srq;
+	spin_lock_init(&rq->lock);
+	INIT_LIST_HEAD(&rq->waiters);
+}
+
+/* More than the ring's slots if the head has been forged. */
+static u32 posted(const struct weft_rq *rq)
+{
+	return weft_ring_head(&rq->ring) - rq->tail;
+}
+
+/* First come, first served: a busy QP cannot starve a waiting one. */
+static void serve_waiters(struct weft_rq *rq)
+{
+	lockdep_assert_held(&rq->lock);
+
+	while (!list_empty(&rq->waiters) && posted(rq) > rq->granted) {
+		struct weft_waiter *waiter =
+			list_first_entry(&rq->waiters, typeof(*waiter), node);
+
+		list_del_init(&waiter->node);
+		waiter->granted = true;
+		rq->granted++;
+		waiter->wake(waiter);
+		if (list_empty(&rq->waiters))
+			weft_ring_skip_doorbell(&rq->ring);
+	}
+}
+
+static void return_grant(struct weft_rq *rq, struct weft_waiter *waiter)
+{
+	rq->granted -= waiter->granted;
+	waiter->granted = false;
+}
+
+static bool may_take(struct weft_rq *rq, struct weft_waiter *waiter)
+{
+	bool first = list_empty(&rq->waiters);
+
+	if (waiter && waiter->granted) {
+		return_grant(rq, waiter);
+		first = true;
+	}
+	if (first && posted(rq) > rq->granted)
+		return true;
+
+	if (waiter && list_empty(&waiter->node)) {
+		list_add_tail(&waiter->node, &rq->waiters);
+		weft_ring_want_doorbell(&rq->ring);
+	}
+	serve_waiters(rq);
+	return false;
+}
+
+static void report_limit(struct ib_srq *srq)
+{
+	struct ib_event event = {
+		.device = srq->device,
+		.element.srq = srq,
+		.event = IB_EVENT_SRQ_LIMIT_REACHED,
+	};
+
+	if (srq->event_handler)
+		srq->event_handler(&event, srq->srq_context);
+}
+
+/*
+ * Copies the next receive into @entry, which has room for the ring's stride.
+ * If there is none, @waiter joins the line and is woken when its turn comes.
+ */
+enum weft_take weft_rq_take(struct weft_rq *rq, struct weft_waiter *waiter,
+			    struct weft_recv_entry *entry, u32 *length)
+{
+	struct weft_ring *ring = &rq->ring;
+	enum weft_take result;
+	bool low = false;
+	unsigned long flags;
+
+	spin_lock_irqsave(&rq->lock, flags);
+	if (posted(rq) > ring->slots) {
+		result = WEFT_TAKE_CORRUPT;
+	} else if (!may_take(rq, waiter)) {
+		result = WEFT_TAKE_EMPTY;
+	} else {
+		result = weft_recv_copy(entry, weft_ring_entry(ring, rq->tail),
+					ring->stride, length) ?
+				 WEFT_TAKE_MALFORMED :
+				 WEFT_TAKE_GOOD;
+		weft_ring_consumed(ring, ++rq->tail);
+		low = rq->limit && posted(rq) < rq->limit;
+		if (low)
+			rq->limit = 0;
+	}
+	spin_unlock_irqrestore(&rq->lock, flags);
+
+	if (low)
+		report_limit(rq->srq);
+	return result;
+}
+
+/* Afterwards @waiter is not woken again. */
+void weft_rq_leave(struct weft_rq *rq, struct weft_waiter *waiter)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&rq->lock, flags);
+	list_del_init(&waiter->node);
+	return_grant(rq, waiter);
+	serve_waiters(rq);
+	spin_unlock_irqrestore(&rq->lock, flags);
+}
+
+void weft_rq_doorbell(struct weft_rq *rq)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&rq->lock, flags);
+	serve_waiters(rq);
+	spin_unlock_irqrestore(&rq->lock, flags);
+}
+
+void weft_rq_discard(struct weft_rq *rq)
+{
+	spin_lock_irq(&rq->lock);
+	rq->tail = weft_ring_head(&rq->ring);
+	weft_ring_consumed(&rq->ring, rq->tail);
+	weft_ring_skip_doorbell(&rq->ring);
+	spin_unlock_irq(&rq->lock);
+}
+
+/* On return @ring is the one left over, whichever that is. */
+int weft_rq_resize(struct weft_rq *rq, struct weft_ring *ring)
+{
+	int err = -EINVAL;
+	u32 count;
+
+	spin_lock_irq(&rq->lock);
+	count = posted(rq);
+	if (count <= min(ring->slots, rq->ring.slots)) {
+		weft_ring_replace(&rq->ring, ring, rq->tail, rq->tail + count);
+		err = 0;
+	}
+	spin_unlock_irq(&rq->lock);
+	return err;
+}

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "queue/sq.h"
+
+static const u8 completion_opcodes[WEFT_WR_KERNEL_END] = {
+	[WEFT_WR_WRITE] = IB_WC_RDMA_WRITE,
+	[WEFT_WR_WRITE_IMM] = IB_WC_RDMA_WRITE,
+	[WEFT_WR_SEND] = IB_WC_SEND,
+	[WEFT_WR_SEND_IMM] = IB_WC_SEND,
+	[WEFT_WR_READ] = IB_WC_RDMA_READ,
+	[WEFT_WR_CMP_SWAP] = IB_WC_COMP_SWAP,
+	[WEFT_WR_FETCH_ADD] = IB_WC_FETCH_ADD,
+	[WEFT_WR_LOCAL_INV] = IB_WC_LOCAL_INV,
+	[WEFT_WR_BIND_MW] = IB_WC_BIND_MW,
+	[WEFT_WR_SEND_INV] = IB_WC_SEND,
+	[WEFT_WR_READ_INV] = IB_WC_RDMA_READ,
+	[WEFT_WR_REG_MR] = IB_WC_REG_MR,
+};
+
+/* The ring is in place already. */
+int weft_sq_init(struct weft_sq *sq, struct ib_qp *qp, bool signal_all)
+{
+	sq->requests = kvmalloc_array(sq->ring.slots,
+				      offsetof(struct weft_request, entry) +
+					      sq->ring.stride,
+				      GFP_KERNEL_ACCOUNT);
+	if (!sq->requests)
+		return -ENOMEM;
+	sq->qp = qp;
+	sq->cq = to_weft_cq(qp->send_cq);
+	sq->signal_all = signal_all;
+	spin_lock_init(&sq->post_lock);
+	spin_lock_init(&sq->lock);
+	INIT_LIST_HEAD(&sq->unanswered);
+	weft_ring_want_doorbell(&sq->ring);
+	return 0;
+}
+
+void weft_sq_destroy(struct weft_sq *sq)
+{
+	kvfree(sq->requests);
+	weft_ring_free(&sq->ring);
+}
+
+/*
+ * The request to frame: NULL if there is none, or an error if the ring is
+ * corrupt. A request that cannot be carried out has its status set.
+ */
+struct weft_request *weft_sq_current(struct weft_sq *sq)
+{
+	static const enum ib_wc_status statuses[] = {
+		[WEFT_ENTRY_GOOD] = IB_WC_SUCCESS,
+		[WEFT_ENTRY_MALFORMED] = IB_WC_LOC_QP_OP_ERR,
+		[WEFT_ENTRY_BAD_LENGTH] = IB_WC_LOC_LEN_ERR,
+	};
+	struct weft_request *request = weft_sq_request(sq, sq->next);
+	struct weft_ring *ring = &sq->ring;
+	u32 head;
+
+	if (sq->loaded)
+		return request;
+	head = weft_ring_head(ring);
+	if (head == sq->next)
+		return NULL;
+	/* Pairs with complete_oldest(): the slot's last request is done with. */
+	if (!weft_head_plausible(head, sq->next, smp_load_acquire(&sq->tail),
+				 ring->slots))
+		return ERR_PTR(-EINVAL);
+
+	INIT_LIST_HEAD(&request->unanswered);
+	request->msn = 0;
+	request->status =
+		statuses[weft_send_copy(&request->entry,
+					weft_ring_entry(ring, sq->next),
+					ring->stride, !ring->umem,
+					&request->length)];
+	sq->loaded = true;
+	return request;
+}
+
+static void complete_oldest(struct weft_sq *sq)
+{
+	const struct weft_request *request = weft_sq_request(sq, sq->tail);
+	const struct weft_send_entry *entry = &request->entry;
+	bool wanted = request->status || sq->signal_all ||
+		      entry->flags & WEFT_SEND_SIGNALED;
+	struct weft_cq_entry completion = {
+		.wr_id = entry->wr_id,
+		.status = request->status,
+		.byte_len = request->length,
+	};
+
+	lockdep_assert_held(&sq->lock);
+
+	if (entry->opcode < ARRAY_SIZE(completion_opcodes))
+		completion.opcode = completion_opcodes[entry->opcode];
+	/* Pairs with weft_sq_current(). */
+	smp_store_release(&sq->tail, sq->tail + 1);
+	/* Whoever sees the completion must also find room to post. */
+	weft_ring_consumed(&sq->ring, sq->tail);
+	if (wanted)
+		weft_cq_add(sq->cq, sq->qp, &completion, false);
+}
+
+static void complete_finished(struct weft_sq *sq)
+{
+	while (sq->tail != sq->sent &&
+	       list_empty(&weft_sq_request(sq, sq->tail)->unanswered))
+		complete_oldest(sq);
+}
+
+/* If not, the next weft_sq_answered() asks for the transmitter to be run. */
+bool weft_sq_unanswered_below(struct weft_sq *sq, u32 limit)
+{
+	bool below;
+
+	spin_lock_bh(&sq->lock);
+	below = sq->unanswered_count < limit;
+	sq->stalled = !below;
+	spin_unlock_bh(&sq->lock);
+	return below;
+}
+
+/* Before the request is sent: its response can arrive inside the send. */
+void weft_sq_asked(struct weft_sq *sq, struct weft_request *request)
+{
+	spin_lock_bh(&sq->lock);
+	list_add_tail(&request->unanswered, &sq->unanswered);
+	sq->unanswered_count++;
+	spin_unlock_bh(&sq->lock);
+}
+
+struct weft_request *weft_sq_oldest_unanswered(struct weft_sq *sq)
+{
+	struct weft_request *request;
+
+	spin_lock_bh(&sq->lock);
+	request = list_first_entry_or_null(&sq->unanswered, struct weft_request,
+					   unanswered);
+	spin_unlock_bh(&sq->lock);
+	return request;
+}
+
+/* Returns true if the transmitter has been waiting for this. */
+bool weft_sq_answered(struct weft_sq *sq, struct weft_request *request)
+{
+	bool stalled;
+
+	spin_lock_bh(&sq->lock);
+	list_del_init(&request->unanswered);
+	sq->unanswered_count--;
+	complete_finished(sq);
+	stalled = sq->stalled;
+	spin_unlock_bh(&sq->lock);
+	return stalled;
+}
+
+/* TCP has taken every request framed so far. */
+void weft_sq_sent(struct weft_sq *sq)
+{
+	if (sq->sent == sq->next)
+		return;
+	spin_lock_bh(&sq->lock);
+	sq->sent = sq->next;
+	complete_finished(sq);
+	spin_unlock_bh(&sq->lock);
+}
+
+static void forget_answers(struct weft_sq *sq)
+{
+	INIT_LIST_HEAD(&sq->unanswered);
+	sq->unanswered_count = 0;
+	sq->sent = sq->next;
+}
+
+static void flush_started(struct weft_sq *sq)
+{
+	spin_lock_bh(&sq->lock);
+	forget_answers(sq);
+	while (sq->tail != sq->next) {
+		struct weft_request *request = weft_sq_request(sq, sq->tail);
+
+		request->status = request->status ?: IB_WC_WR_FLUSH_ERR;
+		complete_oldest(sq);
+	}
+	spin_unlock_bh(&sq->lock);
+}
+
+/* Completes up to a ring's worth. The queue has no connection any more. */
+void weft_sq_flush(struct weft_sq *sq)
+{
+	if (sq->loaded)
+		weft_sq_advance(sq);
+	flush_started(sq);
+
+	weft_ring_want_doorbell(&sq->ring);
+	for (u32 budget = sq->ring.slots; budget; budget--) {
+		struct weft_request *request = weft_sq_current(sq);
+
+		if (IS_ERR_OR_NULL(request))
+			break;
+		request->status = IB_WC_WR_FLUSH_ERR;
+		weft_sq_advance(sq);
+		flush_started(sq);
+	}
+}
+
+void weft_sq_discard(struct weft_sq *sq)
+{
+	spin_lock_bh(&sq->lock);
+	sq->next = weft_ring_head(&sq->ring);
+	sq->loaded = false;
+	sq->tail = sq->next;
+	forget_answers(sq);
+	weft_ring_consumed(&sq->ring, sq->tail);
+	spin_unlock_bh(&sq->lock);
+	weft_ring_want_doorbell(&sq->ring);
+}

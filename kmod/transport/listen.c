@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Listening kernel TCP sockets. */
+#include <net/ipv6.h>
+
+#include "transport/socket.h"
+
+#define TCP_BACKLOG 4096
+#define ACCEPT_BUDGET 64
+#define ACCEPT_RETRY_DELAY (HZ / 10)
+
+struct weft_port {
+	struct socket *sock;
+	/* Unlike a socket's callbacks, its wait queue is not inherited. */
+	struct wait_queue_entry wait;
+	struct delayed_work accept_work;
+	weft_incoming_fn *incoming;
+	void *owner;
+};
+
+/* An IPv4 client of a dual-stack listener is IPv4 to rdma_cm. */
+static void unmap_address(struct sockaddr_storage *address)
+{
+	struct sockaddr_in6 v6 = *(struct sockaddr_in6 *)address;
+
+	if (v6.sin6_family != AF_INET6 || !ipv6_addr_v4mapped(&v6.sin6_addr))
+		return;
+	memset(address, 0, sizeof(*address));
+	*(struct sockaddr_in *)address = (struct sockaddr_in){
+		.sin_family = AF_INET,
+		.sin_port = v6.sin6_port,
+		.sin_addr.s_addr = v6.sin6_addr.s6_addr32[3],
+	};
+}
+
+static void hand_over(struct weft_port *port, struct socket *sock)
+{
+	struct weft_stream *stream;
+
+	weft_socket_reclassify(sock);
+	stream = weft_socket_adopt(sock);
+	if (IS_ERR(stream))
+		return;
+	if (kernel_getpeername(sock, (struct sockaddr *)&stream->remote) < 0) {
+		stream->ops->release(stream, true);
+		return;
+	}
+	unmap_address(&stream->local);
+	unmap_address(&stream->remote);
+	port->incoming(port->owner, stream);
+}
+
+static void accept_work(struct work_struct *work)
+{
+	struct weft_port *port = container_of(work, typeof(*port),
+					      accept_work.work);
+	struct socket *sock;
+	int err = 0;
+
+	for (int budget = ACCEPT_BUDGET; budget && !err; budget--) {
+		err = kernel_accept(port->sock, &sock, O_NONBLOCK);
+		if (!err)
+			hand_over(port, sock);
+	}
+	/* EINVAL: an administrator has killed the socket. */
+	if (err != -EAGAIN && err != -EINVAL)
+		queue_delayed_work(weft_control_wq, &port->accept_work,
+				   err ? ACCEPT_RETRY_DELAY : 0);
+}
+
+static int on_wake(struct wait_queue_entry *wait, unsigned int mode, int flags,
+		   void *key)
+{
+	struct weft_port *port = container_of(wait, typeof(*port), wait);
+
+	queue_delayed_work(weft_control_wq, &port->accept_work, 0);
+	return 0;
+}
+
+static int open_port(struct socket *sock, struct sockaddr_storage address,
+		     bool v6only, u8 tos)
+{
+	int err = 0;
+
+	if (tos)
+		weft_socket_set_tos(sock, tos);
+	if (address.ss_family == AF_INET6)
+		err = weft_socket_set(sock, SOL_IPV6, IPV6_V6ONLY, v6only);
+	if (!err)
+		err = weft_socket_bind(sock, &address);
+	return err ?: kernel_listen(sock, TCP_BACKLOG);
+}
+
+struct weft_port *weft_socket_listen(struct net *net,
+				     const struct sockaddr_storage *address,
+				     bool v6only, u8 tos,
+				     weft_incoming_fn *incoming, void *owner)
+{
+	struct weft_port *port = kzalloc(sizeof(*port), GFP_KERNEL);
+	struct socket *sock;
+	int err;
+
+	if (!port)
+		return ERR_PTR(-ENOMEM);
+	sock = weft_socket_create(net, address->ss_family);
+	if (IS_ERR(sock)) {
+		kfree(port);
+		return ERR_CAST(sock);
+	}
+	port->sock = sock;
+	port->incoming = incoming;
+	port->owner = owner;
+	INIT_DELAYED_WORK(&port->accept_work, accept_work);
+	init_waitqueue_func_entry(&port->wait, on_wake);
+	add_wait_queue(&sock->wq.wait, &port->wait);
+
+	err = open_port(sock, *address, v6only, tos);
+	if (err) {
+		weft_socket_unlisten(port);
+		return ERR_PTR(err);
+	}
+	return port;
+}
+
+void weft_socket_unlisten(struct weft_port *port)
+{
+	remove_wait_queue(&port->sock->wq.wait, &port->wait);
+	cancel_delayed_work_sync(&port->accept_work);
+	sock_release(port->sock);
+	kfree(port);
+}

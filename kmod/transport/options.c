@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Creating kernel TCP sockets and setting their options. */
+#include "transport/socket.h"
+
+#define KEEPALIVE_PROBES 3
+
+/*
+ * These sockets are locked on the way to a disk, and never around a fault on
+ * user memory, so lockdep must not take them for a process's.
+ */
+void weft_socket_reclassify(struct socket *sock)
+{
+#ifdef CONFIG_DEBUG_LOCK_ALLOC
+	static struct lock_class_key spin_key, sleep_key;
+
+	sock_lock_init_class_and_name(sock->sk, "slock-weft", &spin_key,
+				      "sk_lock-weft", &sleep_key);
+#endif
+}
+
+struct socket *weft_socket_create(struct net *net, int family)
+{
+	struct socket *sock;
+	int err;
+
+	err = sock_create_kern(net, family, SOCK_STREAM, IPPROTO_TCP, &sock);
+	if (err)
+		return ERR_PTR(err);
+	weft_socket_reclassify(sock);
+	weft_sock_hold_net(sock->sk);
+	sock_set_reuseaddr(sock->sk);
+	return sock;
+}
+
+int weft_socket_bind(struct socket *sock, struct sockaddr_storage *address)
+{
+	return kernel_bind(sock, weft_sockaddr(address),
+			   weft_address_length(address));
+}
+
+int weft_socket_set(struct socket *sock, int level, int name, int value)
+{
+	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value),
+				     sizeof(value));
+}
+
+void weft_socket_set_tos(struct socket *sock, u8 tos)
+{
+	/* An IPv6 socket may carry either family. */
+	ip_sock_set_tos(sock->sk, tos);
+	if (sock->sk->sk_family == AF_INET6)
+		weft_socket_set(sock, SOL_IPV6, IPV6_TCLASS, tos);
+}
+
+static int set_congestion(struct socket *sock, const char *name)
+{
+	return sock->ops->setsockopt(sock, SOL_TCP, TCP_CONGESTION,
+				     KERNEL_SOCKPTR((char *)name),
+				     strlen(name));
+}
+
+int weft_socket_check_congestion(const char *name)
+{
+	struct socket *sock = weft_socket_create(&init_net, AF_INET);
+	int err;
+
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	err = set_congestion(sock, name);
+	sock_release(sock);
+	return err;
+}
+
+/* Probes make an idle connection subject to the same limit as a busy one. */
+static void set_peer_timeout(struct sock *sk, unsigned int timeout_ms)
+{
+	int interval = max(timeout_ms / MSEC_PER_SEC / KEEPALIVE_PROBES, 1L);
+
+	tcp_sock_set_user_timeout(sk, timeout_ms);
+	tcp_sock_set_keepidle(sk, interval);
+	tcp_sock_set_keepintvl(sk, interval);
+	sock_set_keepalive(sk);
+}
+
+void weft_socket_configure(struct socket *sock,
+			   const struct weft_stream_options *options)
+{
+	sock->sk->sk_allocation = GFP_NOIO;
+	tcp_sock_set_nodelay(sock->sk);
+	if (options->tos)
+		weft_socket_set_tos(sock, options->tos);
+	if (options->peer_timeout_ms)
+		set_peer_timeout(sock->sk, options->peer_timeout_ms);
+	/* If the algorithm has been unloaded since, the default will do. */
+	if (options->congestion[0])
+		set_congestion(sock, options->congestion);
+}

@@ -1,0 +1,335 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Streams over kernel TCP sockets. */
+#include <linux/sched/mm.h>
+
+#include "transport/socket.h"
+
+/* Bytes read in one go: in TCP's own callback, and by the worker. */
+#define CALLBACK_BUDGET SZ_128K
+#define WORKER_BUDGET SZ_1M
+
+#define SEND_RETRY_DELAY (HZ / 50)
+
+struct weft_socket {
+	struct weft_stream stream;
+	struct socket *sock;
+	struct work_struct receive_work;
+	struct delayed_work retry_work;
+
+	/* Guarded by the socket lock, under which TCP makes its callbacks. */
+	const struct weft_stream_events *events; /* NULL unless attached */
+	void *owner;
+	bool connecting;
+	bool paused;
+	bool worker_due;
+	bool closed;
+	int error;
+	void (*data_ready)(struct sock *sk);
+	void (*write_space)(struct sock *sk);
+	void (*state_change)(struct sock *sk);
+	void (*error_report)(struct sock *sk);
+};
+
+static struct weft_socket *to_socket(struct weft_stream *stream)
+{
+	return container_of(stream, struct weft_socket, stream);
+}
+
+static int deliver_skb(read_descriptor_t *desc, struct sk_buff *skb,
+		       unsigned int offset, size_t length)
+{
+	struct weft_socket *s = desc->arg.data;
+	struct skb_seq_state cursor;
+	unsigned int done = 0;
+
+	length = min(length, desc->count);
+	skb_prepare_seq_read(skb, offset, offset + length, &cursor);
+	while (done < length && !s->paused) {
+		unsigned int piece, taken;
+		const u8 *data;
+
+		piece = skb_seq_read(done, &data, &cursor);
+		if (!piece) {
+			/* The payload is in a device's memory. */
+			s->error = -EIO;
+			desc->count = 0;
+			return done;
+		}
+		piece = min_t(size_t, piece, length - done);
+		taken = s->events->data(s->owner, data, piece);
+		s->paused = taken < piece;
+		done += taken;
+	}
+	skb_abort_seq_read(&cursor);
+	desc->count -= done;
+	return done;
+}
+
+/* Returns true if the budget ran out first. */
+static bool deliver(struct weft_socket *s, size_t budget)
+{
+	read_descriptor_t desc = { .arg.data = s, .count = budget };
+
+	tcp_read_sock(s->sock->sk, &desc, deliver_skb);
+	if (desc.count != budget || s->paused)
+		s->events->data_done(s->owner);
+	return !desc.count && !s->error;
+}
+
+static void call_worker(struct weft_socket *s)
+{
+	s->worker_due = true;
+	queue_work(weft_data_wq, &s->receive_work);
+}
+
+static bool stream_ending(const struct sock *sk)
+{
+	return sk->sk_shutdown & RCV_SHUTDOWN || tcp_sk(sk)->urg_data;
+}
+
+static void report_end(struct weft_socket *s)
+{
+	struct sock *sk = s->sock->sk;
+
+	/* tcp_read_sock() would stop at the urgent byte for ever. */
+	if (tcp_sk(sk)->urg_data && !s->error)
+		s->error = -EPROTO;
+	if (!s->error && (!stream_ending(sk) || s->paused))
+		return;
+	s->closed = true;
+	s->events->closed(s->owner, s->error);
+}
+
+static void receive_work(struct work_struct *work)
+{
+	struct weft_socket *s = container_of(work, typeof(*s), receive_work);
+	unsigned int noio = memalloc_noio_save();
+
+	lock_sock(s->sock->sk);
+	s->worker_due = false;
+	s->paused = false;
+	if (s->events && !s->closed) {
+		/* Even after a reset: a Terminate may be waiting before it. */
+		if (deliver(s, WORKER_BUDGET))
+			call_worker(s);
+		else
+			report_end(s);
+	}
+	release_sock(s->sock->sk);
+	memalloc_noio_restore(noio);
+}
+
+static void on_data_ready(struct sock *sk)
+{
+	struct weft_socket *s = sk->sk_user_data;
+
+	if (s->paused || s->worker_due || s->closed)
+		return;
+	if (stream_ending(sk) || deliver(s, CALLBACK_BUDGET) || s->error)
+		call_worker(s);
+}
+
+static void on_write_space(struct sock *sk)
+{
+	struct weft_socket *s = sk->sk_user_data;
+
+	if (!sk_stream_is_writeable(sk))
+		return;
+	clear_bit(SOCK_NOSPACE, &s->sock->flags);
+	s->events->writable(s->owner);
+}
+
+static void on_state_change(struct sock *sk)
+{
+	struct weft_socket *s = sk->sk_user_data;
+
+	/* Keep it now, since the next send clears it. */
+	if (sk->sk_err && !s->error)
+		s->error = -sk->sk_err;
+	if (s->connecting && sk->sk_state != TCP_SYN_SENT &&
+	    sk->sk_state != TCP_CLOSE) {
+		s->connecting = false;
+		s->events->connected(s->owner);
+	}
+	if (s->error || stream_ending(sk))
+		call_worker(s);
+}
+
+static void socket_attach(struct weft_stream *stream,
+			  const struct weft_stream_options *options,
+			  const struct weft_stream_events *events, void *owner)
+{
+	struct weft_socket *s = to_socket(stream);
+	struct sock *sk = s->sock->sk;
+
+	if (!s->connecting)
+		weft_socket_configure(s->sock, options);
+
+	lock_sock(sk);
+	s->events = events;
+	s->owner = owner;
+	s->data_ready = sk->sk_data_ready;
+	s->write_space = sk->sk_write_space;
+	s->state_change = sk->sk_state_change;
+	s->error_report = sk->sk_error_report;
+	sk->sk_user_data = s;
+	WRITE_ONCE(sk->sk_data_ready, on_data_ready);
+	WRITE_ONCE(sk->sk_write_space, on_write_space);
+	sk->sk_state_change = on_state_change;
+	sk->sk_error_report = on_state_change;
+	/* Catch up on what happened while nobody was listening. */
+	on_state_change(sk);
+	on_data_ready(sk);
+	release_sock(sk);
+}
+
+static void socket_detach(struct weft_stream *stream)
+{
+	struct weft_socket *s = to_socket(stream);
+	struct sock *sk = s->sock->sk;
+
+	lock_sock(sk);
+	if (s->events) {
+		WRITE_ONCE(sk->sk_data_ready, s->data_ready);
+		WRITE_ONCE(sk->sk_write_space, s->write_space);
+		sk->sk_state_change = s->state_change;
+		sk->sk_error_report = s->error_report;
+		sk->sk_user_data = NULL;
+		s->events = NULL;
+	}
+	release_sock(sk);
+}
+
+static void retry_work(struct work_struct *work)
+{
+	struct weft_socket *s = container_of(work, typeof(*s), retry_work.work);
+
+	lock_sock(s->sock->sk);
+	if (s->events)
+		s->events->writable(s->owner);
+	release_sock(s->sock->sk);
+}
+
+static int socket_send(struct weft_stream *stream, struct page *page,
+		       u32 offset, u32 length, enum weft_send_end end)
+{
+	static const int flags[] = {
+		[WEFT_END_MORE] = MSG_MORE,
+		[WEFT_END_RECORD] = MSG_EOR,
+	};
+	struct weft_socket *s = to_socket(stream);
+	int sent;
+
+	sent = weft_splice_page(s->sock, page, offset, length,
+				MSG_DONTWAIT | MSG_NOSIGNAL | flags[end]);
+	if (sent == -EAGAIN || sent == -ENOMEM || sent == -ENOBUFS)
+		sent = 0;
+	/* Short of memory, not of room: no ACK may come to wake us. */
+	if (sent >= 0 && sent < length && sk_stream_is_writeable(s->sock->sk))
+		queue_delayed_work(weft_data_wq, &s->retry_work,
+				   SEND_RETRY_DELAY);
+	return sent;
+}
+
+static u32 socket_segment_size(struct weft_stream *stream)
+{
+	return READ_ONCE(tcp_sk(to_socket(stream)->sock->sk)->mss_cache);
+}
+
+static void socket_resume(struct weft_stream *stream)
+{
+	queue_work(weft_data_wq, &to_socket(stream)->receive_work);
+}
+
+static void socket_shutdown(struct weft_stream *stream)
+{
+	kernel_sock_shutdown(to_socket(stream)->sock, SHUT_WR);
+}
+
+static void socket_release(struct weft_stream *stream, bool reset)
+{
+	struct weft_socket *s = to_socket(stream);
+
+	cancel_work_sync(&s->receive_work);
+	cancel_delayed_work_sync(&s->retry_work);
+	if (reset)
+		sock_no_linger(s->sock->sk);
+	sock_release(s->sock);
+	kfree(s);
+}
+
+static const struct weft_stream_ops socket_ops = {
+	.name = "socket",
+	.attach = socket_attach,
+	.send = socket_send,
+	.segment_size = socket_segment_size,
+	.resume = socket_resume,
+	.shutdown = socket_shutdown,
+	.detach = socket_detach,
+	.release = socket_release,
+};
+
+/* Takes over @sock, and releases it on failure. */
+struct weft_stream *weft_socket_adopt(struct socket *sock)
+{
+	struct weft_socket *s = kzalloc(sizeof(*s), GFP_KERNEL);
+
+	if (!s) {
+		sock_no_linger(sock->sk);
+		sock_release(sock);
+		return ERR_PTR(-ENOMEM);
+	}
+	s->stream.ops = &socket_ops;
+	s->sock = sock;
+	INIT_WORK(&s->receive_work, receive_work);
+	INIT_DELAYED_WORK(&s->retry_work, retry_work);
+	kernel_getsockname(sock, (struct sockaddr *)&s->stream.local);
+	return &s->stream;
+}
+
+static struct socket *dial(struct net *net, struct sockaddr_storage *local,
+			   struct sockaddr_storage *remote,
+			   const struct weft_stream_options *options)
+{
+	struct socket *sock = weft_socket_create(net, remote->ss_family);
+	int err;
+
+	if (IS_ERR(sock))
+		return sock;
+	weft_socket_configure(sock, options);
+	err = weft_socket_bind(sock, local);
+	if (!err)
+		err = kernel_connect(sock, weft_sockaddr(remote),
+				     weft_address_length(remote), O_NONBLOCK);
+	if (!err || err == -EINPROGRESS)
+		return sock;
+	sock_release(sock);
+	return ERR_PTR(err);
+}
+
+/* Starts connecting. The outcome is an event, once the stream is attached. */
+struct weft_stream *
+weft_socket_connect(struct net *net, const struct sockaddr_storage *local,
+		    const struct sockaddr_storage *remote,
+		    const struct weft_stream_options *options)
+{
+	struct sockaddr_storage from = *local, to = *remote;
+	struct weft_stream *stream;
+	struct socket *sock;
+
+	sock = dial(net, &from, &to, options);
+	/* rdma_cm picks ports without asking TCP whether they are free. */
+	if (sock == ERR_PTR(-EADDRINUSE) || sock == ERR_PTR(-EADDRNOTAVAIL)) {
+		((struct sockaddr_in *)&from)->sin_port = 0;
+		sock = dial(net, &from, &to, options);
+	}
+	if (IS_ERR(sock))
+		return ERR_CAST(sock);
+
+	stream = weft_socket_adopt(sock);
+	if (!IS_ERR(stream)) {
+		stream->remote = *remote;
+		to_socket(stream)->connecting = true;
+	}
+	return stream;
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A reliable byte stream, whoever runs its TCP. */
+#ifndef WEFT_TRANSPORT_H
+#define WEFT_TRANSPORT_H
+
+#include <linux/mm_types.h>
+#include <linux/socket.h>
+
+struct net;
+struct weft_port;
+struct weft_stream;
+
+#define WEFT_CONGESTION_NAME 16
+
+struct weft_stream_options {
+	char congestion[WEFT_CONGESTION_NAME]; /* empty for the default */
+	unsigned int peer_timeout_ms; /* zero for none */
+	u8 tos;
+};
+
+/*
+ * Events may come in softirq context, even from inside a send. They come one
+ * at a time, and never after detach.
+ */
+struct weft_stream_events {
+	void (*connected)(void *owner);
+	/* Taking less than @length pauses the stream until it is resumed. */
+	u32 (*data)(void *owner, const void *data, u32 length);
+	/* Follows each run of data events. */
+	void (*data_done)(void *owner);
+	/* A send that fell short is worth trying again. */
+	void (*writable)(void *owner);
+	/* The last event. With no @error, all of the data has been taken. */
+	void (*closed)(void *owner, int error);
+};
+
+enum weft_send_end {
+	WEFT_END_PUSH,
+	WEFT_END_MORE, /* another send follows at once */
+	WEFT_END_RECORD, /* the next send has to start a TCP segment */
+};
+
+struct weft_stream_ops {
+	const char *name;
+	void (*attach)(struct weft_stream *stream,
+		       const struct weft_stream_options *options,
+		       const struct weft_stream_events *events, void *owner);
+	/*
+	 * Returns the bytes taken, without waiting for room. The stream keeps
+	 * a reference on @page for as long as it needs them.
+	 */
+	int (*send)(struct weft_stream *stream, struct page *page, u32 offset,
+		    u32 length, enum weft_send_end end);
+	u32 (*segment_size)(struct weft_stream *stream);
+	/* Callable in any context. */
+	void (*resume)(struct weft_stream *stream);
+	void (*shutdown)(struct weft_stream *stream);
+	void (*detach)(struct weft_stream *stream);
+	/* Without @reset, what was sent is still delivered. */
+	void (*release)(struct weft_stream *stream, bool reset);
+};
+
+struct weft_stream {
+	const struct weft_stream_ops *ops;
+	struct sockaddr_storage local;
+	struct sockaddr_storage remote;
+};
+
+/* Takes over @stream, not yet attached. Called in process context. */
+typedef void weft_incoming_fn(void *owner, struct weft_stream *stream);
+
+struct weft_stream *
+weft_socket_connect(struct net *net, const struct sockaddr_storage *local,
+		    const struct sockaddr_storage *remote,
+		    const struct weft_stream_options *options);
+struct weft_port *weft_socket_listen(struct net *net,
+				     const struct sockaddr_storage *address,
+				     bool v6only, u8 tos,
+				     weft_incoming_fn *incoming, void *owner);
+void weft_socket_unlisten(struct weft_port *port);
+int weft_socket_check_congestion(const char *name);
+
+/* Unbound and of high priority: a worker must not wait for a polling program. */
+extern struct workqueue_struct *weft_data_wq;
+extern struct workqueue_struct *weft_control_wq;
+
+#endif

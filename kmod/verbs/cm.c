@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* iw_cm's calls. None of them waits for the network. */
+#include "verbs/verbs.h"
+
+/* iw_cm calls iw_add_ref next, which would be too late: see hold_qp(). */
+static struct ib_qp *get_qp(struct ib_device *device, int number)
+{
+	struct weft_handle *handle = weft_handle_get(to_weft_link(device),
+						     number);
+
+	if (handle && handle->qp)
+		return &handle->qp->ibqp;
+	if (handle)
+		weft_handle_put(handle);
+	return NULL;
+}
+
+/* get_qp() has taken the reference. */
+static void hold_qp(struct ib_qp *ibqp)
+{
+}
+
+static void put_qp(struct ib_qp *ibqp)
+{
+	weft_handle_put(to_weft_qp(ibqp)->handle);
+}
+
+/* The core takes any QP number from any process. */
+static bool is_callers(const struct weft_qp *qp, struct iw_cm_id *id)
+{
+	const struct ib_umem *umem = qp->sq.ring.umem;
+
+	if (umem)
+		return umem->owning_mm == current->mm;
+	return weft_rdma_id(id)->qp == &qp->ibqp || current->flags & PF_KTHREAD;
+}
+
+/* Connects, or with an @offer accepts. */
+static int join(struct iw_cm_id *id, const struct iw_cm_conn_param *param,
+		struct weft_conn *offer)
+{
+	struct ib_qp *ibqp = get_qp(id->device, param->qpn);
+	struct weft_qp *qp;
+	int err;
+
+	if (!ibqp)
+		return -EINVAL;
+	qp = to_weft_qp(ibqp);
+
+	mutex_lock(&qp->control);
+	if (!is_callers(qp, id))
+		err = -EPERM;
+	else if (READ_ONCE(qp->conn))
+		err = -EISCONN;
+	else if (qp->destroyed || READ_ONCE(qp->state) > IB_QPS_RTR)
+		err = -EINVAL;
+	else if (offer)
+		err = weft_conn_accept(offer, qp, id, param);
+	else
+		err = weft_conn_connect(qp, id, param);
+	mutex_unlock(&qp->control);
+	put_qp(ibqp);
+	return err;
+}
+
+static int cm_connect(struct iw_cm_id *id, struct iw_cm_conn_param *param)
+{
+	return join(id, param, NULL);
+}
+
+static struct weft_conn *get_offer(struct iw_cm_id *id)
+{
+	return weft_offer_get(to_weft_link(id->device),
+			      (unsigned long)id->provider_data);
+}
+
+static int cm_accept(struct iw_cm_id *id, struct iw_cm_conn_param *param)
+{
+	struct weft_conn *offer = get_offer(id);
+	int err;
+
+	if (!offer)
+		return -ECONNRESET;
+	err = join(id, param, offer);
+	/* After a failed accept, iw_cm passes on no reject. */
+	if (err)
+		weft_conn_reject(offer, NULL, 0);
+	weft_conn_put(offer);
+	return err;
+}
+
+static int cm_reject(struct iw_cm_id *id, const void *data, u8 length)
+{
+	struct weft_conn *offer = get_offer(id);
+	int err;
+
+	if (!offer)
+		return 0;
+	err = weft_conn_reject(offer, data, length);
+	weft_conn_put(offer);
+	return err;
+}
+
+static int cm_listen(struct iw_cm_id *id, int backlog)
+{
+	return weft_listener_create(to_weft_link(id->device), id);
+}
+
+static int cm_unlisten(struct iw_cm_id *id)
+{
+	weft_listener_destroy(id);
+	return 0;
+}
+
+const struct ib_device_ops weft_cm_ops = {
+	.iw_get_qp = get_qp,
+	.iw_add_ref = hold_qp,
+	.iw_rem_ref = put_qp,
+	.iw_connect = cm_connect,
+	.iw_accept = cm_accept,
+	.iw_reject = cm_reject,
+	.iw_create_listen = cm_listen,
+	.iw_destroy_listen = cm_unlisten,
+};

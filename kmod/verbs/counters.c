@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What "rdma statistic" and "rdma resource" show. */
+#include <rdma/restrack.h>
+
+#include "verbs/verbs.h"
+
+static const struct rdma_stat_desc descriptions[WEFT_COUNTERS] = {
+	[WEFT_SENT_MESSAGES].name = "sent_messages",
+	[WEFT_SENT_BYTES].name = "sent_bytes",
+	[WEFT_RECEIVED_MESSAGES].name = "received_messages",
+	[WEFT_RECEIVED_BYTES].name = "received_bytes",
+	[WEFT_CONNECTS].name = "connects",
+	[WEFT_ACCEPTS].name = "accepts",
+	[WEFT_SETUP_FAILURES].name = "setup_failures",
+	[WEFT_CONNECTION_FAILURES].name = "connection_failures",
+	[WEFT_CRC_ERRORS].name = "crc_errors",
+	[WEFT_SENT_TERMINATES].name = "sent_terminates",
+	[WEFT_RECEIVED_TERMINATES].name = "received_terminates",
+	[WEFT_RECEIVE_WAITS].name = "receive_waits",
+};
+
+static struct rdma_hw_stats *alloc_stats(struct ib_device *device, u32 port)
+{
+	return rdma_alloc_hw_stats_struct(descriptions, WEFT_COUNTERS, 0);
+}
+
+static int get_stats(struct ib_device *device, struct rdma_hw_stats *stats,
+		     u32 port, int index)
+{
+	struct weft_link *link = to_weft_link(device);
+
+	for (int i = 0; i < WEFT_COUNTERS; i++) {
+		u64 sum = 0;
+		int cpu;
+
+		for_each_possible_cpu(cpu)
+			sum += READ_ONCE(
+				per_cpu_ptr(link->counters, cpu)->value[i]);
+		stats->value[i] = sum;
+	}
+	return WEFT_COUNTERS;
+}
+
+static int put_terms(struct sk_buff *msg, const struct weft_conn *conn)
+{
+	const struct weft_terms *terms = &conn->terms;
+	bool large = weft_frames_are_large(conn);
+
+	return rdma_nl_put_driver_string(msg, "transport", conn->transport) ||
+	       rdma_nl_put_driver_u32(msg, "mpa_revision", terms->revision) ||
+	       rdma_nl_put_driver_string(msg, "crc",
+					 terms->crc ? "on" : "off") ||
+	       rdma_nl_put_driver_string(msg, "frames",
+					 large ? "large" : "mss") ||
+	       rdma_nl_put_driver_u32(msg, "ird", terms->ird) ||
+	       rdma_nl_put_driver_u32(msg, "ord", terms->ord);
+}
+
+static int describe_conn(struct sk_buff *msg, const struct weft_conn *conn)
+{
+	struct nlattr *table = nla_nest_start_noflag(msg,
+						     RDMA_NLDEV_ATTR_DRIVER);
+
+	if (!table)
+		return -EMSGSIZE;
+	if (put_terms(msg, conn)) {
+		nla_nest_cancel(msg, table);
+		return -EMSGSIZE;
+	}
+	nla_nest_end(msg, table);
+	return 0;
+}
+
+static int describe_qp(struct sk_buff *msg, struct ib_qp *ibqp)
+{
+	struct weft_conn *conn = weft_qp_get_conn(to_weft_qp(ibqp));
+	int err = 0;
+
+	if (!conn)
+		return 0;
+	if (weft_conn_is_open(conn))
+		err = describe_conn(msg, conn);
+	weft_conn_put(conn);
+	return err;
+}
+
+const struct ib_device_ops weft_counter_ops = {
+	.alloc_hw_port_stats = alloc_stats,
+	.get_hw_stats = get_stats,
+	.fill_res_qp_entry = describe_qp,
+};

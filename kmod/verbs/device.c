@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What a link says about itself. */
+#include "verbs/verbs.h"
+
+static int query_device(struct ib_device *device, struct ib_device_attr *attr,
+			struct ib_udata *udata)
+{
+	if (udata && udata->inlen &&
+	    !ib_is_udata_cleared(udata, 0, udata->inlen))
+		return -EOPNOTSUPP;
+
+	*attr = (struct ib_device_attr){
+		.sys_image_guid = device->node_guid,
+		.device_cap_flags =
+			IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_MEM_WINDOW |
+			IB_DEVICE_MEM_WINDOW_TYPE_2B |
+			IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SRQ_RESIZE |
+			IB_DEVICE_SYS_IMAGE_GUID,
+		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY | IBK_ALLOW_USER_UNREG,
+		.atomic_cap = IB_ATOMIC_GLOB,
+		.max_pd = WEFT_MAX_PDS,
+		.max_mr = WEFT_MAX_REGIONS,
+		.max_mw = WEFT_MAX_REGIONS,
+		.max_mr_size = U64_MAX,
+		.page_size_cap = GENMASK_ULL(30, 12),
+		.max_fast_reg_page_list_len = WEFT_MAX_FAST_PAGES,
+		.max_qp = WEFT_MAX_HANDLES,
+		.max_qp_wr = WEFT_MAX_QP_WR,
+		.max_send_sge = WEFT_MAX_SGE,
+		.max_recv_sge = WEFT_MAX_SGE,
+		.max_sge_rd = WEFT_MAX_SGE,
+		.max_qp_rd_atom = WEFT_MAX_READS,
+		.max_qp_init_rd_atom = WEFT_MAX_READS,
+		.max_res_rd_atom = WEFT_MAX_READS * WEFT_MAX_HANDLES,
+		.max_cq = 2 * WEFT_MAX_HANDLES,
+		.max_cqe = WEFT_MAX_CQE,
+		.max_srq = WEFT_MAX_HANDLES,
+		.max_srq_wr = WEFT_MAX_SRQ_WR,
+		.max_srq_sge = WEFT_MAX_SGE,
+		.max_pkeys = 1,
+		.timestamp_mask = U64_MAX,
+		.hca_core_clock = NSEC_PER_MSEC, /* in kHz */
+	};
+	return 0;
+}
+
+/* Asking logs a line if the speed is unknown, so no process may cause it. */
+static void refresh_speed(struct weft_link *link)
+{
+	if (!READ_ONCE(link->speed_stale))
+		return;
+	WRITE_ONCE(link->speed_stale, false);
+	if (ib_get_eth_speed(&link->ibdev, 1, &link->speed, &link->width)) {
+		link->speed = IB_SPEED_SDR;
+		link->width = IB_WIDTH_1X;
+	}
+}
+
+static int query_port(struct ib_device *device, u32 port,
+		      struct ib_port_attr *attr)
+{
+	struct weft_link *link = to_weft_link(device);
+	bool up = weft_netdev_is_up(link->netdev);
+
+	refresh_speed(link);
+	*attr = (struct ib_port_attr){
+		.state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN,
+		.phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP :
+				   IB_PORT_PHYS_STATE_DISABLED,
+		.max_mtu = IB_MTU_4096,
+		.active_mtu = ib_mtu_int_to_enum(READ_ONCE(link->netdev->mtu)),
+		.port_cap_flags = IB_PORT_CM_SUP,
+		.max_msg_sz = WEFT_MAX_MESSAGE,
+		.gid_tbl_len = 1,
+		.pkey_tbl_len = 1,
+		.active_speed = link->speed,
+		.active_width = link->width,
+	};
+	return 0;
+}
+
+static int get_port_immutable(struct ib_device *device, u32 port,
+			      struct ib_port_immutable *immutable)
+{
+	immutable->gid_tbl_len = 1;
+	immutable->pkey_tbl_len = 1;
+	immutable->core_cap_flags = RDMA_CORE_PORT_IWARP;
+	return 0;
+}
+
+/* The core drops a GID of zero, and finds no device without one. */
+static int query_gid(struct ib_device *device, u32 port, int index,
+		     union ib_gid *gid)
+{
+	struct weft_link *link = to_weft_link(device);
+
+	*gid = (union ib_gid){};
+	if (is_zero_ether_addr(link->mac))
+		gid->global.interface_id = device->node_guid;
+	else
+		memcpy(gid->raw, link->mac, ETH_ALEN);
+	return 0;
+}
+
+/* iWARP has no partitions, but rdma_cm asks for one to reach 127.0.0.1. */
+static int query_pkey(struct ib_device *device, u32 port, u16 index, u16 *pkey)
+{
+	*pkey = IB_DEFAULT_PKEY_FULL;
+	return index ? -EINVAL : 0;
+}
+
+const struct ib_device_ops weft_device_ops = {
+	.query_device = query_device,
+	.query_port = query_port,
+	.get_port_immutable = get_port_immutable,
+	.query_gid = query_gid,
+	.query_pkey = query_pkey,
+};

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Adds and removes links, and follows their netdevs. */
+#include <linux/if_arp.h>
+#include <linux/rtnetlink.h>
+#include <net/addrconf.h>
+#include <rdma/rdma_netlink.h>
+
+#include "verbs/verbs.h"
+
+#define DRIVER_ID ((enum rdma_driver_id)WEFT_DRIVER_ID)
+
+/* Keeps a netdev from getting two links at once. */
+static DEFINE_MUTEX(add_mutex);
+
+static int enable_link(struct ib_device *device)
+{
+	struct weft_link *link = to_weft_link(device);
+
+	if (!is_zero_ether_addr(link->mac) ||
+	    weft_core_matches_by_netdev(device))
+		return 0;
+	pr_err("weft: %s has no MAC address, by which this kernel's rdma_cm finds a link\n",
+	       link->netdev->name);
+	return -EOPNOTSUPP;
+}
+
+/* Every consumer has gone, but a request may still await its answer. */
+static void release_link(struct ib_device *device)
+{
+	struct weft_link *link = to_weft_link(device);
+
+	weft_offer_withdraw_all(link);
+	xa_destroy(&link->handles);
+	xa_destroy(&link->regions.table);
+	free_percpu(link->counters);
+	dev_put(link->netdev);
+}
+
+static const struct ib_device_ops link_ops = {
+	.owner = THIS_MODULE,
+	.driver_id = DRIVER_ID,
+	.uverbs_abi_ver = WEFT_ABI_VERSION,
+	.device_group = &weft_settings_group,
+	.enable_driver = enable_link,
+	.dealloc_driver = release_link,
+};
+
+static const struct ib_device_ops *const all_ops[] = {
+	&link_ops,    &weft_device_ops,	 &weft_context_ops, &weft_mr_ops,
+	&weft_cq_ops, &weft_qp_ops,	 &weft_srq_ops,	    &weft_post_ops,
+	&weft_cm_ops, &weft_counter_ops,
+};
+
+static void read_mac(struct weft_link *link)
+{
+	if (link->netdev->addr_len == ETH_ALEN)
+		memcpy(link->mac, link->netdev->dev_addr, ETH_ALEN);
+}
+
+static void describe_device(struct weft_link *link)
+{
+	struct ib_device *device = &link->ibdev;
+
+	device->node_type = RDMA_NODE_RNIC;
+	device->phys_port_cnt = 1;
+	device->num_comp_vectors = num_online_cpus();
+	device->local_dma_lkey = WEFT_STAG_LOCAL_DMA;
+	/* The port is a host socket's already, and needs no stand-in. */
+	device->iw_driver_flags = IW_F_NO_PORT_MAP;
+	strscpy(device->node_desc, "weft software iWARP",
+		sizeof(device->node_desc));
+	strscpy(device->iw_ifname, link->netdev->name,
+		sizeof(device->iw_ifname));
+	if (is_zero_ether_addr(link->mac))
+		get_random_bytes(&device->node_guid, sizeof(device->node_guid));
+	else
+		addrconf_addr_eui48((u8 *)&device->node_guid, link->mac);
+	for (int i = 0; i < ARRAY_SIZE(all_ops); i++)
+		ib_set_device_ops(device, all_ops[i]);
+}
+
+static int create_link(const char *name, struct net_device *netdev)
+{
+	struct weft_link *link = weft_alloc_device(sizeof(*link),
+						   dev_net(netdev));
+	int err;
+
+	BUILD_BUG_ON(offsetof(struct weft_link, ibdev));
+	if (!link)
+		return -ENOMEM;
+	dev_hold(netdev);
+	link->netdev = netdev;
+	link->up = weft_netdev_is_up(netdev);
+	link->speed_stale = true;
+	link->settings = weft_default_settings;
+	spin_lock_init(&link->settings_lock);
+	xa_init_flags(&link->handles, XA_FLAGS_ALLOC);
+	xa_init_flags(&link->offers, XA_FLAGS_ALLOC);
+	xa_init_flags(&link->regions.table, XA_FLAGS_ALLOC);
+	read_mac(link);
+	describe_device(link);
+
+	link->counters = alloc_percpu(struct weft_counters);
+	err = link->counters ? ib_device_set_netdev(&link->ibdev, netdev, 1) :
+			       -ENOMEM;
+	if (!err)
+		err = ib_register_device(&link->ibdev, name, NULL);
+	if (err)
+		ib_dealloc_device(&link->ibdev);
+	return err;
+}
+
+static void follow_state(struct weft_link *link)
+{
+	bool up = weft_netdev_is_up(link->netdev);
+
+	if (up == link->up)
+		return;
+	link->up = up;
+	WRITE_ONCE(link->speed_stale, true);
+	weft_announce_port(&link->ibdev, link->netdev, up);
+}
+
+static void follow_mac(struct weft_link *link)
+{
+	struct ib_event event = {
+		.device = &link->ibdev,
+		.element.port_num = 1,
+		.event = IB_EVENT_GID_CHANGE,
+	};
+
+	if (link->netdev->addr_len != ETH_ALEN ||
+	    !memcmp(link->mac, link->netdev->dev_addr, ETH_ALEN))
+		return;
+	read_mac(link);
+	/* A core that matches by netdev can oops if the table is rebuilt. */
+	if (!weft_core_matches_by_netdev(&link->ibdev))
+		ib_dispatch_event(&event);
+}
+
+static void follow_netdev(struct net_device *netdev, bool gone)
+{
+	struct ib_device *device = ib_device_get_by_netdev(netdev, DRIVER_ID);
+
+	ASSERT_RTNL();
+
+	if (!device)
+		return;
+	if (gone) {
+		ib_unregister_device_queued(device);
+	} else {
+		strscpy(device->iw_ifname, netdev->name,
+			sizeof(device->iw_ifname));
+		follow_state(to_weft_link(device));
+		follow_mac(to_weft_link(device));
+	}
+	ib_device_put(device);
+}
+
+/* A move to another namespace is an unregistration too. */
+static int on_netdev_event(struct notifier_block *block, unsigned long event,
+			   void *info)
+{
+	switch (event) {
+	case NETDEV_UP:
+	case NETDEV_DOWN:
+	case NETDEV_CHANGE:
+	case NETDEV_CHANGEADDR:
+	case NETDEV_CHANGENAME:
+	case NETDEV_UNREGISTER:
+		follow_netdev(netdev_notifier_info_to_dev(info),
+			      event == NETDEV_UNREGISTER);
+	}
+	return NOTIFY_DONE;
+}
+
+static int check_netdev(struct net_device *netdev)
+{
+	struct ib_device *other = ib_device_get_by_netdev(netdev, DRIVER_ID);
+
+	if (other) {
+		pr_err("weft: %s already has the link %s\n", netdev->name,
+		       dev_name(&other->dev));
+		ib_device_put(other);
+		return -EEXIST;
+	}
+	if (netdev->type == ARPHRD_INFINIBAND) {
+		pr_err("weft: rdma_cm gives %s to its InfiniBand device alone\n",
+		       netdev->name);
+		return -EOPNOTSUPP;
+	}
+	return 0;
+}
+
+static int add_link(const char *name, struct net_device *netdev)
+{
+	struct net *net = dev_net(netdev);
+	int err;
+
+	mutex_lock(&add_mutex);
+	err = check_netdev(netdev) ?: create_link(name, netdev);
+	mutex_unlock(&add_mutex);
+	if (err)
+		return err;
+
+	/* The notifier could not find the link until now. */
+	rtnl_lock();
+	follow_netdev(netdev, netdev->reg_state != NETREG_REGISTERED ||
+				      !net_eq(net, dev_net(netdev)));
+	rtnl_unlock();
+	return 0;
+}
+
+static struct notifier_block netdev_notifier = {
+	.notifier_call = on_netdev_event,
+};
+
+static struct rdma_link_ops link_type = {
+	.type = "weft",
+	.newlink = add_link,
+};
+
+int weft_links_init(void)
+{
+	int err = register_netdevice_notifier(&netdev_notifier);
+
+	if (!err)
+		rdma_link_register(&link_type);
+	return err;
+}
+
+void weft_links_exit(void)
+{
+	rdma_link_unregister(&link_type);
+	ib_unregister_driver(DRIVER_ID);
+	unregister_netdevice_notifier(&netdev_notifier);
+}

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "verbs/verbs.h"
+
+static int create_send_ring(struct weft_qp *qp, const struct ib_qp_cap *cap,
+			    const struct weft_ring_desc *desc)
+{
+	u32 stride;
+
+	if (cap->max_send_wr > WEFT_MAX_QP_WR ||
+	    cap->max_send_sge > WEFT_MAX_SGE ||
+	    cap->max_inline_data > WEFT_MAX_INLINE)
+		return -EINVAL;
+	stride = sizeof(struct weft_send_entry) +
+		 max_t(u32, cap->max_send_sge * sizeof(struct weft_sge),
+		       ALIGN(cap->max_inline_data, sizeof(struct weft_sge)));
+
+	if (!desc)
+		return weft_ring_alloc(&qp->sq.ring, cap->max_send_wr, stride);
+	if (!weft_ring_desc_valid(desc, WEFT_MAX_QP_WR, stride,
+				  WEFT_MAX_SEND_STRIDE) ||
+	    desc->slots < cap->max_send_wr)
+		return -EINVAL;
+	return weft_ring_pin(&qp->sq.ring, qp->ibqp.device, desc);
+}
+
+static int create_rq(struct weft_qp *qp, const struct ib_qp_init_attr *init,
+		     const struct weft_ring_desc *desc)
+{
+	if (init->srq) {
+		qp->rq = &to_weft_srq(init->srq)->rq;
+		return 0;
+	}
+	qp->rq = &qp->own_rq;
+	weft_rq_init(qp->rq, qp->ibqp.pd, NULL);
+	return weft_recv_ring_create(&qp->rq->ring, qp->ibqp.device, desc,
+				     init->cap.max_recv_wr, WEFT_MAX_QP_WR,
+				     init->cap.max_recv_sge);
+}
+
+/* Works on queues that were only partly created, too. */
+static void destroy_queues(struct weft_qp *qp)
+{
+	weft_sq_destroy(&qp->sq);
+	weft_ring_free(&qp->own_rq.ring);
+}
+
+static int create_queues(struct weft_qp *qp, const struct ib_qp_init_attr *init,
+			 struct ib_udata *udata)
+{
+	struct weft_create_qp_cmd command;
+	int err = 0;
+
+	if (udata)
+		err = weft_read_command(udata, &command, sizeof(command));
+	if (!err)
+		err = create_send_ring(qp, &init->cap,
+				       udata ? &command.sq : NULL);
+	if (!err)
+		err = weft_sq_init(&qp->sq, &qp->ibqp,
+				   init->sq_sig_type == IB_SIGNAL_ALL_WR);
+	return err ?: create_rq(qp, init, udata ? &command.rq : NULL);
+}
+
+static void report_caps(const struct weft_qp *qp, struct ib_qp_cap *cap)
+{
+	cap->max_send_wr = qp->sq.ring.slots;
+	cap->max_send_sge = weft_sq_max_sge(&qp->sq);
+	cap->max_inline_data = weft_sq_max_inline(&qp->sq);
+	cap->max_recv_wr = qp->own_rq.ring.slots;
+	cap->max_recv_sge = qp->rq->srq ? 0 : weft_rq_max_sge(qp->rq);
+}
+
+static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
+		     struct ib_udata *udata)
+{
+	struct weft_qp *qp = to_weft_qp(ibqp);
+	int err;
+
+	if (init->qp_type != IB_QPT_RC || init->create_flags ||
+	    init->rwq_ind_tbl)
+		return -EOPNOTSUPP;
+	if (!init->send_cq || !init->recv_cq)
+		return -EINVAL;
+	if (init->srq && init->srq->srq_type != IB_SRQT_BASIC)
+		return -EINVAL;
+
+	qp->link = to_weft_link(ibqp->device);
+	err = create_queues(qp, init, udata);
+	if (!err) {
+		qp->handle = weft_handle_reserve(qp->link, udata);
+		err = qp->handle ? 0 : -ENOMEM;
+	}
+	if (err) {
+		destroy_queues(qp);
+		return err;
+	}
+
+	ibqp->qp_num = qp->handle->number;
+	weft_qp_init(qp);
+	report_caps(qp, &init->cap);
+	qp->handle->qp = qp;
+	weft_handle_publish(qp->handle);
+	return 0;
+}
+
+static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct weft_qp *qp = to_weft_qp(ibqp);
+
+	/* The connection's last event is what makes iw_cm let go of the QP. */
+	mutex_lock(&qp->control);
+	qp->destroyed = true;
+	weft_qp_reset(qp);
+	mutex_unlock(&qp->control);
+
+	weft_handle_retire(qp->link, qp->handle);
+	weft_qp_quiesce(qp);
+	destroy_queues(qp);
+	return 0;
+}
+
+/* The connection, not the consumer, takes a QP to RTS. */
+static int change_state(struct weft_qp *qp, enum ib_qp_state state)
+{
+	bool connected = READ_ONCE(qp->conn);
+	enum ib_qp_state now = READ_ONCE(qp->state);
+
+	switch (state) {
+	case IB_QPS_RESET:
+		weft_qp_reset(qp);
+		qp->attr = (struct ib_qp_attr){};
+		return 0;
+	case IB_QPS_INIT:
+	case IB_QPS_RTR:
+		if (connected || now > IB_QPS_RTR)
+			return -EINVAL;
+		weft_qp_set_state(qp, state);
+		return 0;
+	case IB_QPS_RTS:
+		return now == IB_QPS_RTS ? 0 : -EINVAL;
+	case IB_QPS_SQD:
+		/* This is how iw_cm asks for an orderly close. */
+		weft_qp_disconnect(qp);
+		return 0;
+	case IB_QPS_ERR:
+		weft_qp_fail(qp);
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		     struct ib_udata *udata)
+{
+	struct weft_qp *qp = to_weft_qp(ibqp);
+	int err = 0;
+
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS || mask & IB_QP_CAP)
+		return -EOPNOTSUPP;
+
+	mutex_lock(&qp->control);
+	if (mask & IB_QP_STATE)
+		err = change_state(qp, attr->qp_state);
+	if (!err && mask & IB_QP_ACCESS_FLAGS)
+		qp->attr.qp_access_flags = attr->qp_access_flags;
+	mutex_unlock(&qp->control);
+	return err;
+}
+
+static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		    struct ib_qp_init_attr *init)
+{
+	struct weft_qp *qp = to_weft_qp(ibqp);
+
+	*attr = qp->attr;
+	attr->qp_state = READ_ONCE(qp->state);
+	attr->cur_qp_state = attr->qp_state;
+	attr->port_num = 1;
+	attr->path_mtu = ib_mtu_int_to_enum(READ_ONCE(qp->link->netdev->mtu));
+	report_caps(qp, &attr->cap);
+
+	*init = (struct ib_qp_init_attr){
+		.event_handler = ibqp->event_handler,
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
+		.cap = attr->cap,
+		.sq_sig_type = qp->sq.signal_all ? IB_SIGNAL_ALL_WR :
+						   IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+		.port_num = 1,
+	};
+	return 0;
+}
+
+const struct ib_device_ops weft_qp_ops = {
+	.create_qp = create_qp,
+	.modify_qp = modify_qp,
+	.query_qp = query_qp,
+	.destroy_qp = destroy_qp,
+	INIT_RDMA_OBJ_SIZE(ib_qp, weft_qp, ibqp),
+};

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A link's settings, in /sys/class/infiniband/LINK/weft/. */
+#include "verbs/verbs.h"
+
+const struct weft_settings weft_default_settings = {
+	.crc = true,
+	.frames = WEFT_FRAMES_AUTO,
+	.extensions = true,
+	.mpa_revision = 2,
+	.rtr = WEFT_RTR_READ | WEFT_RTR_WRITE,
+	.immediate = WEFT_IMMEDIATE_AUTO,
+	.assumed_reads = 8,
+	.setup_timeout_ms = 10 * MSEC_PER_SEC,
+	.peer_timeout_ms = 30 * MSEC_PER_SEC,
+	.receive_wait_ms = 2 * MSEC_PER_SEC,
+};
+
+#define HOUR_MS (3600 * MSEC_PER_SEC)
+
+struct setting;
+
+struct syntax {
+	int (*parse)(const struct setting *setting, char *text, void *value);
+	ssize_t (*format)(const struct setting *setting, const void *value,
+			  char *text);
+};
+
+struct setting {
+	struct device_attribute attr;
+	const struct syntax *syntax;
+	size_t offset;
+	size_t size;
+	const char *expected;
+	const char *const *words; /* ends with NULL */
+	u32 min;
+	u32 max;
+};
+
+static int find_word(const char *const *words, const char *text)
+{
+	for (int i = 0; words[i]; i++)
+		if (!strcasecmp(words[i], text))
+			return i;
+	return -EINVAL;
+}
+
+static int parse_word(const struct setting *setting, char *text, void *value)
+{
+	int index = find_word(setting->words, text);
+
+	*(u32 *)value = index;
+	return min(index, 0);
+}
+
+static ssize_t format_word(const struct setting *setting, const void *value,
+			   char *text)
+{
+	return sysfs_emit(text, "%s\n", setting->words[*(const u32 *)value]);
+}
+
+static int parse_number(const struct setting *setting, char *text, void *value)
+{
+	u32 *number = value;
+
+	if (kstrtou32(text, 10, number))
+		return -EINVAL;
+	return *number >= setting->min && *number <= setting->max ? 0 : -EINVAL;
+}
+
+static ssize_t format_number(const struct setting *setting, const void *value,
+			     char *text)
+{
+	return sysfs_emit(text, "%u\n", *(const u32 *)value);
+}
+
+/* Word i stands for bit i. */
+static int parse_set(const struct setting *setting, char *text, void *value)
+{
+	u32 *set = value;
+
+	*set = 0;
+	if (!strcasecmp(text, "none"))
+		return 0;
+	while (text) {
+		int index = find_word(setting->words,
+				      strim(strsep(&text, ",")));
+
+		if (index < 0)
+			return index;
+		*set |= BIT(index);
+	}
+	return 0;
+}
+
+static ssize_t format_set(const struct setting *setting, const void *value,
+			  char *text)
+{
+	u32 set = *(const u32 *)value;
+	int length = 0;
+
+	if (!set)
+		return sysfs_emit(text, "none\n");
+	while (set) {
+		int index = __fls(set);
+
+		set &= ~BIT(index);
+		length += sysfs_emit_at(text, length, "%s%c",
+					setting->words[index],
+					set ? ',' : '\n');
+	}
+	return length;
+}
+
+static int parse_congestion(const struct setting *setting, char *text,
+			    void *value)
+{
+	if (!strcasecmp(text, "default"))
+		return 0;
+	if (!*text || strscpy(value, text, setting->size) < 0)
+		return -EINVAL;
+	return weft_socket_check_congestion(text) ? -EINVAL : 0;
+}
+
+static ssize_t format_congestion(const struct setting *setting,
+				 const void *value, char *text)
+{
+	const char *name = value;
+
+	return sysfs_emit(text, "%s\n", *name ? name : "default");
+}
+
+static const struct syntax word = { parse_word, format_word };
+static const struct syntax number = { parse_number, format_number };
+static const struct syntax set = { parse_set, format_set };
+static const struct syntax algorithm = { parse_congestion, format_congestion };
+
+static struct weft_link *link_of(struct device *dev)
+{
+	return container_of(dev, struct weft_link, ibdev.dev);
+}
+
+static ssize_t setting_show(struct device *dev, struct device_attribute *attr,
+			    char *text)
+{
+	const struct setting *setting = container_of(attr, struct setting,
+						     attr);
+	struct weft_link *link = link_of(dev);
+	struct weft_settings settings;
+
+	spin_lock(&link->settings_lock);
+	settings = link->settings;
+	spin_unlock(&link->settings_lock);
+	return setting->syntax->format(setting,
+				       (void *)&settings + setting->offset,
+				       text);
+}
+
+static ssize_t setting_store(struct device *dev, struct device_attribute *attr,
+			     const char *input, size_t length)
+{
+	const struct setting *setting = container_of(attr, struct setting,
+						     attr);
+	struct weft_link *link = link_of(dev);
+	struct weft_settings parsed = {};
+	void *value = (void *)&parsed + setting->offset;
+	char text[64];
+
+	if (strscpy(text, input, sizeof(text)) < 0 ||
+	    setting->syntax->parse(setting, strim(text), value)) {
+		ibdev_warn_ratelimited(&link->ibdev, "%s takes %s\n",
+				       attr->attr.name, setting->expected);
+		return -EINVAL;
+	}
+	spin_lock(&link->settings_lock);
+	memcpy((void *)&link->settings + setting->offset, value, setting->size);
+	spin_unlock(&link->settings_lock);
+	return length;
+}
+
+#define SETTING(name, _syntax, _expected, ...)                           \
+	static struct setting name = {                                   \
+		.attr = __ATTR(name, 0644, setting_show, setting_store), \
+		.syntax = &(_syntax),                                    \
+		.offset = offsetof(struct weft_settings, name),          \
+		.size = sizeof_field(struct weft_settings, name),        \
+		.expected = _expected,                                   \
+		__VA_ARGS__                                              \
+	}
+
+static const char *const off_on[] = { "off", "on", NULL };
+static const char *const frame_sizes[] = { "auto", "mss", "large", NULL };
+static const char *const halves[] = { "auto", "first", "last", NULL };
+static const char *const rtr_types[] = { "send", "write", "read", NULL };
+
+SETTING(crc, word, "on or off", .words = off_on);
+SETTING(extensions, word, "on or off", .words = off_on);
+SETTING(markers, word, "on or off", .words = off_on);
+SETTING(frames, word, "auto, mss or large", .words = frame_sizes);
+SETTING(immediate, word, "auto, first or last", .words = halves);
+SETTING(rtr, set, "none, or a list of read, write and send",
+	.words = rtr_types);
+SETTING(mpa_revision, number, "1 or 2", .min = 1, .max = 2);
+SETTING(assumed_reads, number, "1 to 128", .min = 1, .max = WEFT_MAX_READS);
+SETTING(setup_timeout_ms, number, "100 to 60000", .min = 100, .max = 60000);
+SETTING(peer_timeout_ms, number, "0 to 3600000", .max = HOUR_MS);
+SETTING(receive_wait_ms, number, "0 to 3600000", .max = HOUR_MS);
+SETTING(congestion, algorithm, "default, or an algorithm that TCP has");
+
+static struct attribute *attributes[] = {
+	&crc.attr.attr,
+	&extensions.attr.attr,
+	&markers.attr.attr,
+	&frames.attr.attr,
+	&immediate.attr.attr,
+	&rtr.attr.attr,
+	&mpa_revision.attr.attr,
+	&assumed_reads.attr.attr,
+	&setup_timeout_ms.attr.attr,
+	&peer_timeout_ms.attr.attr,
+	&receive_wait_ms.attr.attr,
+	&congestion.attr.attr,
+	NULL,
+};
+
+const struct attribute_group weft_settings_group = {
+	.name = "weft",
+	.attrs = attributes,
+};

@@ -19,7 +19,9 @@ typedef __u16 u16;
 typedef __u32 u32;
 typedef __u64 u64;
 
+#ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#endif
 #define BIT(n) (1UL << (n))
 
 static inline u32 crc32c(u32 crc, const void *data, size_t length)

@@ -8,8 +8,8 @@ parts := kmod lib tools
 guest_commands := demo test test-long bench lint
 
 # Debian's kernel.release is not what "uname -r" prints; this header always is.
-release = $(or $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
-	$(error no kernel headers in $(KDIR): install them, or set KDIR))
+release_header = $(wildcard $(KDIR)/include/generated/utsrelease.h)
+release = $(shell $(if $(release_header),cut -s -d'"' -f2 $(release_header),uname -r))
 kmod_out = $(out)/$(release)
 module_dir = $(DESTDIR)/lib/modules/$(release)/updates
 depmod = $(if $(DESTDIR),,depmod $(release))
@@ -25,6 +25,7 @@ uninstall: $(addprefix uninstall-,$(parts))
 
 # Kbuild writes beside its sources, so each kernel gets a tree of links to them.
 kmod:
+	$(if $(release_header),,$(error no kernel headers in $(KDIR): install them, or set KDIR))
 	@mkdir -p $(kmod_out)
 	@find $(kmod_out) -xtype l -delete
 	@cp -rsf $(CURDIR)/kmod $(CURDIR)/include $(kmod_out)

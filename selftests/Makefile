@@ -15,6 +15,8 @@ LIB_MK ?= $(wildcard ../lib.mk)
 CFLAGS ?= -O2 -g
 flags = -std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -MMD -MP -I. -I../include -I../kmod
 sanitize := -fsanitize=address,undefined -fno-sanitize-recover=all
+# kselftest's runner preloads a library, which a shared ASan refuses.
+sanitize += $(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan)
 
 unit_tests := $(basename $(wildcard unit/*.c))
 programs := $(basename $(filter-out lib/% unit/% build/%,$(wildcard */*.c)))

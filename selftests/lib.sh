@@ -7,7 +7,9 @@ set -eEu -o pipefail
 
 selftests=$(realpath "${BASH_SOURCE[0]%/*}")
 # Where the programs built from DIR/NAME.c are, as DIR/NAME.
-programs=${WEFT_PROGRAMS:-$selftests}
+programs=$selftests
+[ ! -d "$selftests/build" ] || programs=$selftests/build
+programs=${WEFT_PROGRAMS:-$programs}
 # The driver under test. Naming another shows whether a test itself is sound.
 driver=${WEFT_DRIVER:-weft}
 

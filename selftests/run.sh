@@ -10,10 +10,6 @@ cd "$(dirname "$0")"
 # shellcheck source=selftests/lib/ktap.sh
 source lib/ktap.sh
 
-if [ -d build ]; then
-	export WEFT_PROGRAMS=${WEFT_PROGRAMS:-$PWD/build}
-fi
-
 all_tests()
 {
 	local file
@@ -50,7 +46,7 @@ run_test()
 {
 	local program=./$1.sh limit status=0
 
-	[[ $1 != unit/* ]] || program=${WEFT_PROGRAMS:-.}/$1
+	[[ $1 != unit/* ]] || program=${WEFT_PROGRAMS:-build}/$1
 	limit=$(time_limit "$1")
 	SECONDS=0
 	timeout --foreground -k 60 "$limit" "$program" </dev/null 2>&1 |

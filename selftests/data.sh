@@ -26,16 +26,6 @@ set_crc()
 	link_set "$link_b" crc "$1"
 }
 
-# Both directions are tried on each connection, so the bytes need one run only.
-with_siw()
-{
-	pair_up "$1" "$2"
-	verbs "private data" connection 'accept/*' 'reject/*'
-	[ "$2" = siw ] || return 0
-	verbs "data" data "${beyond_siw[@]}" '-*/large' '-*/ipv6' '-*/srq'
-	verbs "flags" order 'inline/*' 'unsignalled/*' 'fence/*'
-}
-
 # bench ARGUMENT...: weft-bench checks its data too, over many more messages.
 bench()
 {
@@ -57,8 +47,14 @@ set_crc off
 verbs "data without CRCs" data '-*/ipv6' '-*/srq' '-*/one-sided-crc'
 
 if have_driver siw; then
-	with_siw "$driver" siw
-	with_siw siw "$driver"
+	# Data goes both ways on each connection, so one role is enough for it.
+	pair_up siw "$driver"
+	verbs "private data" connection 'accept/*' 'reject/*'
+	verbs "data" data "${beyond_siw[@]}" '-*/large' '-*/ipv6' '-*/srq'
+	pair_up "$driver" siw
+	shield_siw
+	verbs "private data" connection 'accept/*' 'reject/*'
+	verbs "flags" order 'inline/*' 'unsignalled/*' 'fence/*'
 else
 	skip "with siw" "this kernel has no siw"
 fi

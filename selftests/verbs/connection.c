@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* How a connection begins, and how a bad key or a disconnect ends it. */
+#include <errno.h>
+
 #include "lib/verbs.h"
 
 #define SIZE 5000
 #define BEHIND 3
+/* With revision 2's own four bytes, the most that Linux peers can count. */
+#define MOST_PRIVATE 251
 
 enum {
 	REQUEST_SEED,
@@ -74,7 +78,7 @@ static void exchange(struct end *listener, answer_fn *answer, uint8_t out,
 
 static void exchange_all_sizes(answer_fn *answer)
 {
-	static const uint8_t sizes[] = { 0, 1, 4, 57, 251 };
+	static const uint8_t sizes[] = { 0, 1, 4, 57, MOST_PRIVATE };
 	struct end *listener = end_listen(HOST_B, case_arg());
 	size_t count = ARRAY_SIZE(sizes);
 
@@ -92,13 +96,20 @@ static void test_reject(void)
 	exchange_all_sizes(reject_with);
 }
 
-/* With revision 2's own four bytes, this length no longer fits in a byte. */
-static void test_most_private_data(void)
+static void test_too_much_private_data(void)
 {
 	struct end *listener = end_listen(HOST_B, case_arg());
+	struct end *client = end_resolve(HOST_A,
+					 rdma_get_local_addr(listener->id));
+	uint8_t data[MOST_PRIVATE + 1] = {};
+	struct rdma_conn_param param = {
+		.private_data = data,
+		.private_data_len = sizeof(data),
+	};
 
-	exchange(listener, accept_with, UINT8_MAX, UINT8_MAX);
-	exchange(listener, reject_with, UINT8_MAX, UINT8_MAX);
+	end_create_qp(client, NULL);
+	expect_eq(rdma_connect(client->id, &param), -1);
+	expect_eq(errno, EINVAL);
 }
 
 /* Only in peer-to-peer mode (RFC 6581). */
@@ -217,7 +228,7 @@ static const struct test_case cases[] = {
 	{ "accept/ipv6", test_accept, AF_INET6 },
 	{ "reject/ipv4", test_reject, AF_INET },
 	{ "reject/ipv6", test_reject, AF_INET6 },
-	{ "most-private-data", test_most_private_data, AF_INET },
+	{ "too-much-private-data", test_too_much_private_data, AF_INET },
 	{ "server-first", test_server_first, 0 },
 	{ "disconnect/client", test_disconnect, HOST_A },
 	{ "disconnect/server", test_disconnect, HOST_B },

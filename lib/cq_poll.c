@@ -10,8 +10,8 @@ static void take(struct weft_ring *ring, uint32_t count, struct ibv_wc *wc)
 	uint32_t tail = view.header->tail;
 
 	for (uint32_t i = 0; i < count; i++) {
-		const struct weft_cq_entry *entry =
-			weft_ring_entry(&view, tail++);
+		const struct weft_cq_entry *entry = weft_ring_entry(&view,
+								    tail++);
 
 		wc[i] = (struct ibv_wc){
 			.wr_id = entry->wr_id,

@@ -105,8 +105,8 @@ static void wr_write(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr)
 static void wr_write_imm(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
 			 __be32 imm)
 {
-	struct weft_send_entry *entry =
-		add_remote(ex, WEFT_WR_WRITE_IMM, rkey, addr);
+	struct weft_send_entry *entry = add_remote(ex, WEFT_WR_WRITE_IMM, rkey,
+						   addr);
 
 	if (entry)
 		entry->imm = imm;
@@ -120,8 +120,8 @@ static void wr_read(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr)
 static void wr_cmp_swap(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
 			uint64_t compare, uint64_t swap)
 {
-	struct weft_send_entry *entry =
-		add_remote(ex, WEFT_WR_CMP_SWAP, rkey, addr);
+	struct weft_send_entry *entry = add_remote(ex, WEFT_WR_CMP_SWAP, rkey,
+						   addr);
 
 	if (entry) {
 		entry->atomic.compare_add = compare;
@@ -132,8 +132,8 @@ static void wr_cmp_swap(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
 static void wr_fetch_add(struct ibv_qp_ex *ex, uint32_t rkey, uint64_t addr,
 			 uint64_t addend)
 {
-	struct weft_send_entry *entry =
-		add_remote(ex, WEFT_WR_FETCH_ADD, rkey, addr);
+	struct weft_send_entry *entry = add_remote(ex, WEFT_WR_FETCH_ADD, rkey,
+						   addr);
 
 	if (entry)
 		entry->atomic.compare_add = addend;

@@ -14,11 +14,18 @@
 
 #ifdef WEFT_HAVE_CQ_ATTR_BUNDLE
 #define weft_cq_request uverbs_attr_bundle
-#define weft_cq_udata(request) ((request) ? &(request)->driver_udata : NULL)
 #else
 #define weft_cq_request ib_udata
-#define weft_cq_udata(request) (request)
 #endif
+
+static inline struct ib_udata *weft_cq_udata(struct weft_cq_request *request)
+{
+#ifdef WEFT_HAVE_CQ_ATTR_BUNDLE
+	return request ? &request->driver_udata : NULL;
+#else
+	return request;
+#endif
+}
 
 #ifdef WEFT_HAVE_RESIZE_USER_CQ
 #define WEFT_OP_RESIZE_CQ resize_user_cq

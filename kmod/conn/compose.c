@@ -102,7 +102,7 @@ static enum weft_progress stop_sending(struct weft_conn *conn,
 {
 	if (conn->tx.goal == WEFT_GOAL_TERMINATE)
 		return compose_terminate(conn);
-	conn->tx.goal = WEFT_GOAL_NONE;
+	conn->tx.goal = WEFT_GOAL_HALTED;
 	weft_conn_fault(conn, fault, NULL, completed);
 	return WEFT_WAITING;
 }
@@ -417,7 +417,8 @@ enum weft_progress weft_compose(struct weft_conn *conn)
 	if (response && (tx->source || tx->responses_first))
 		return compose_response(conn, response);
 	progress = compose_request(conn);
-	if (response && progress >= WEFT_NO_WORK && tx->goal != WEFT_GOAL_NONE)
+	if (response && progress >= WEFT_NO_WORK &&
+	    tx->goal != WEFT_GOAL_HALTED)
 		return compose_response(conn, response);
 	return progress;
 }

@@ -69,6 +69,7 @@ enum weft_goal {
 	WEFT_GOAL_CLOSE, /* finish all work, then shut down */
 	WEFT_GOAL_TERMINATE,
 	WEFT_GOAL_SHUTDOWN, /* once TCP has taken the batch */
+	WEFT_GOAL_HALTED, /* by a fault, until control asks for the Terminate */
 	WEFT_GOAL_NONE,
 };
 
@@ -158,6 +159,7 @@ struct weft_conn {
 	/* Set by control, for the receiver. */
 	bool open;
 	bool closing;
+	bool deaf; /* whatever still arrives is dropped */
 	/* Set by the receiver, for the transmitter. */
 	bool heard;
 	bool rtr_unanswered;

@@ -5,7 +5,7 @@
 #include "conn/conn.h"
 #include "conn/trace.h"
 
-/* Long enough for the peer to read a Terminate before an RST could purge it. */
+/* How long the peer gets to read a Terminate and close. */
 #define TERMINATE_TIMEOUT_MS 1000
 
 static void release(struct kref *ref)
@@ -67,7 +67,7 @@ static void on_closed(void *owner, int error)
 		weft_conn_raise(conn, WEFT_EV_DOWNGRADE);
 	if (error)
 		weft_conn_break(conn, error, NULL);
-	else if (open && !conn->rx.broken &&
+	else if (open && !conn->rx.broken && !READ_ONCE(conn->closing) &&
 		 !weft_parser_idle(&conn->rx.parser))
 		weft_conn_break(conn, -ECONNRESET, "closed within a message");
 	else
@@ -155,11 +155,12 @@ static void set_goal(struct weft_conn *conn, enum weft_goal goal)
 	struct weft_qp *qp = conn->qp;
 
 	WRITE_ONCE(conn->closing, true);
+	WRITE_ONCE(conn->deaf, goal == WEFT_GOAL_TERMINATE);
 	conn->stream->ops->resume(conn->stream);
 
 	mutex_lock(&qp->send_mutex);
-	/* A transmitter that has halted is waiting to send its Terminate. */
-	if (goal == WEFT_GOAL_TERMINATE || conn->tx.goal == WEFT_GOAL_RUN)
+	if (conn->tx.goal < goal ||
+	    (conn->tx.goal == WEFT_GOAL_HALTED && goal == WEFT_GOAL_TERMINATE))
 		conn->tx.goal = goal;
 	/* At once, so that an abort right behind finds it with TCP. */
 	weft_transmit(conn, SZ_128K);

@@ -456,6 +456,8 @@ u32 weft_receive(struct weft_conn *conn, const void *data, u32 length)
 	struct weft_input input = weft_input(data, length);
 	struct weft_receiver *rx = &conn->rx;
 
+	if (READ_ONCE(conn->deaf))
+		return length;
 	if (rx->waiting)
 		begin_segment(conn);
 	while (input.left && !rx->waiting && !rx->broken) {

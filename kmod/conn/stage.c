@@ -68,12 +68,12 @@ static struct page *reuse_chunk(struct weft_stage *stage)
 	for (u32 tries = min(stage->spare_count, 2U); tries; tries--) {
 		struct page *chunk = pop_spare(stage);
 
-		if (!only_ours(chunk))
-			push_spare(stage, chunk);
-		else if (page_size(chunk) >= CHUNK_SIZE)
-			return chunk;
-		else
+		if (page_size(chunk) < CHUNK_SIZE)
 			put_page(chunk);
+		else if (!only_ours(chunk))
+			push_spare(stage, chunk);
+		else
+			return chunk;
 	}
 	return NULL;
 }

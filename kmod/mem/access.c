@@ -3,6 +3,9 @@
 
 #define WRITES (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
 
+/* A process that hammers the word must not hold a CPU for ever. */
+#define MAX_ATOMIC_TRIES 100000
+
 static bool is_local(u32 access)
 {
 	return access <= IB_ACCESS_LOCAL_WRITE;
@@ -30,30 +33,11 @@ static enum weft_denial judge(const struct weft_domain *domain,
 	return WEFT_GRANTED;
 }
 
-static void leave(struct weft_region *region)
+/* With softirqs off a reader overtakes waiting writers, and could for ever. */
+static void give_way(const struct weft_region *region)
 {
-	read_unlock_bh(&region->gate);
-	rcu_read_unlock();
-}
-
-/* If it grants the access, the caller is inside the gate until it leaves. */
-static enum weft_denial enter(const struct weft_domain *domain,
-			      const struct weft_sge *span, u32 access,
-			      struct weft_region **region)
-{
-	enum weft_denial denial;
-
-	rcu_read_lock();
-	*region = weft_region_find(domain, span->lkey);
-	if (!*region) {
-		rcu_read_unlock();
-		return WEFT_DENIED_STAG;
-	}
-	read_lock_bh(&(*region)->gate);
-	denial = judge(domain, *region, span, access);
-	if (denial)
-		leave(*region);
-	return denial;
+	while (unlikely(atomic_read(&region->writers)))
+		cpu_relax();
 }
 
 /* Returns where @addr is, and cuts @length to what is contiguous from there. */
@@ -79,6 +63,20 @@ static void move(void *memory, void *buffer, u32 length, u32 access)
 		memcpy(buffer, memory, length);
 }
 
+static void move_extent(const struct weft_extent *extent, u64 addr,
+			void *buffer, u32 length, u32 access)
+{
+	u32 run;
+
+	for (u32 done = 0; done < length; done += run) {
+		void *memory;
+
+		run = length - done;
+		memory = locate(extent, addr + done, &run);
+		move(memory, buffer + done, run, access);
+	}
+}
+
 /*
  * Checks all of @span, which is not empty, and copies its first @length bytes
  * to or from @buffer.
@@ -87,9 +85,8 @@ enum weft_denial weft_mem_copy(const struct weft_domain *domain,
 			       const struct weft_sge *span, u32 access,
 			       void *buffer, u32 length)
 {
+	enum weft_denial denial = WEFT_DENIED_STAG;
 	struct weft_region *region;
-	enum weft_denial denial;
-	u32 run;
 
 	/* With no DMA device, a kernel consumer's DMA addresses are virtual. */
 	if (span->lkey == WEFT_STAG_LOCAL_DMA && domain->kernel &&
@@ -98,18 +95,19 @@ enum weft_denial weft_mem_copy(const struct weft_domain *domain,
 		return WEFT_GRANTED;
 	}
 
-	denial = enter(domain, span, access, &region);
-	if (denial)
-		return denial;
-	for (u32 done = 0; done < length; done += run) {
-		void *memory;
-
-		run = length - done;
-		memory = locate(&region->extent, span->addr + done, &run);
-		move(memory, buffer + done, run, access);
+	rcu_read_lock();
+	region = weft_region_find(domain, span->lkey);
+	if (region) {
+		give_way(region);
+		read_lock_bh(&region->gate);
+		denial = judge(domain, region, span, access);
+		if (!denial)
+			move_extent(&region->extent, span->addr, buffer, length,
+				    access);
+		read_unlock_bh(&region->gate);
 	}
-	leave(region);
-	return WEFT_GRANTED;
+	rcu_read_unlock();
+	return denial;
 }
 
 /* The list has at least @length bytes left. */
@@ -140,18 +138,23 @@ enum weft_denial weft_mem_copy_list(const struct weft_domain *domain,
 	return WEFT_GRANTED;
 }
 
-/* A process that hammers the word must not hold this CPU for ever. */
-static bool apply(const struct weft_atomic *atomic, atomic64_t *word,
-		  u64 *original)
+/* CPU atomics, so that the word's local users lose no update either. */
+static bool apply(const struct weft_extent *extent,
+		  const struct weft_atomic *atomic, u64 *original)
 {
+	u32 length = sizeof(u64);
+	atomic64_t *word = locate(extent, atomic->offset, &length);
 	s64 old;
 
+	/* A zero-based region can make an aligned offset an unaligned word. */
+	if (!IS_ALIGNED((uintptr_t)word, sizeof(u64)))
+		return false;
 	if (atomic->opcode == WEFT_ATOMIC_FETCH_ADD && !atomic->mask) {
 		*original = atomic64_fetch_add(atomic->data, word);
 		return true;
 	}
 	old = atomic64_read(word);
-	for (int tries = 0; tries < 100000; tries++) {
+	for (int tries = 0; tries < MAX_ATOMIC_TRIES; tries++) {
 		u64 new = weft_atomic_apply(atomic, old);
 
 		if (new == old || atomic64_try_cmpxchg(word, &old, new)) {
@@ -162,24 +165,24 @@ static bool apply(const struct weft_atomic *atomic, atomic64_t *word,
 	return false;
 }
 
-/* CPU atomics, so that the word's local users lose no update either. */
 enum weft_denial weft_mem_atomic(const struct weft_domain *domain,
 				 const struct weft_atomic *atomic,
 				 u64 *original)
 {
 	struct weft_sge span = { atomic->offset, sizeof(u64), atomic->stag };
+	enum weft_denial denial = WEFT_DENIED_STAG;
 	struct weft_region *region;
-	enum weft_denial denial;
-	void *word;
 
-	denial = enter(domain, &span, IB_ACCESS_REMOTE_ATOMIC, &region);
-	if (denial)
-		return denial;
-	word = locate(&region->extent, span.addr, &span.length);
-	/* A zero-based region can make an aligned offset an unaligned word. */
-	if (!IS_ALIGNED((uintptr_t)word, sizeof(u64)) ||
-	    !apply(atomic, word, original))
-		denial = WEFT_DENIED_OPERATION;
-	leave(region);
+	rcu_read_lock();
+	region = weft_region_find(domain, span.lkey);
+	if (region) {
+		give_way(region);
+		read_lock_bh(&region->gate);
+		denial = judge(domain, region, &span, IB_ACCESS_REMOTE_ATOMIC);
+		if (!denial && !apply(&region->extent, atomic, original))
+			denial = WEFT_DENIED_OPERATION;
+		read_unlock_bh(&region->gate);
+	}
+	rcu_read_unlock();
 	return denial;
 }

@@ -8,6 +8,23 @@
 	 IB_ACCESS_REMOTE_ATOMIC)
 #define REMOTE_CHANGES (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
+static struct lock_class_key window_gate_key;
+
+/* Readers give way to a writer once it is counted, even in a softirq. */
+static void shut_gate(struct weft_region *region) __acquires(&region->gate)
+{
+	local_bh_disable();
+	atomic_inc(&region->writers);
+	write_lock(&region->gate);
+}
+
+static void open_gate(struct weft_region *region) __releases(&region->gate)
+{
+	write_unlock(&region->gate);
+	atomic_dec(&region->writers);
+	local_bh_enable();
+}
+
 /* A window borrows its region's page list. */
 static void free_pages_list(struct weft_region *region)
 {
@@ -48,6 +65,8 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 	region->kind = kind;
 	region->pd = pd;
 	rwlock_init(&region->gate);
+	if (weft_region_is_window(region))
+		lockdep_set_class(&region->gate, &window_gate_key);
 
 	err = alloc_pages_list(region, pages);
 	/* Cyclic, so that a stale STag stays invalid for as long as can be. */
@@ -60,9 +79,9 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 		kfree(region);
 		return ERR_PTR(-ENOMEM);
 	}
-	write_lock_bh(&region->gate);
+	shut_gate(region);
 	region->stag = index << 8 | (get_random_u32() & 0xff);
-	write_unlock_bh(&region->gate);
+	open_gate(region);
 	return region;
 }
 
@@ -70,20 +89,20 @@ void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 		      u64 start, u32 access)
 {
 	struct weft_extent *extent = &region->extent;
-	void **page = extent->pages;
 	struct sg_page_iter iter;
+	size_t count = 0;
 
 	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
-		*page++ = page_address(sg_page_iter_page(&iter));
+		extent->pages[count++] = page_address(sg_page_iter_page(&iter));
 
-	write_lock_bh(&region->gate);
+	shut_gate(region);
 	extent->start = access & IB_ZERO_BASED ? 0 : start;
 	extent->length = umem->length;
 	extent->first = ib_umem_offset(umem);
 	extent->page_shift = PAGE_SHIFT;
 	region->access = access;
 	region->valid = true;
-	write_unlock_bh(&region->gate);
+	open_gate(region);
 }
 
 static void close_region(struct weft_region *region)
@@ -95,9 +114,9 @@ static void close_region(struct weft_region *region)
 	region->valid = false;
 	region->parent = NULL;
 	if (parent) {
-		write_lock_nested(&parent->gate, SINGLE_DEPTH_NESTING);
+		shut_gate(parent);
 		parent->windows--;
-		write_unlock(&parent->gate);
+		open_gate(parent);
 	}
 }
 
@@ -110,15 +129,15 @@ bool weft_region_has_windows(struct weft_region *region)
 int weft_region_destroy(struct weft_regions *regions,
 			struct weft_region *region)
 {
-	write_lock_bh(&region->gate);
+	shut_gate(region);
 	if (region->windows) {
-		write_unlock_bh(&region->gate);
+		open_gate(region);
 		return -EBUSY;
 	}
 	close_region(region);
 	/* Whoever has found it already must not make it valid again. */
 	region->pd = NULL;
-	write_unlock_bh(&region->gate);
+	open_gate(region);
 
 	xa_erase(&regions->table, weft_stag_index(region->stag));
 	free_pages_list(region);
@@ -126,36 +145,38 @@ int weft_region_destroy(struct weft_regions *regions,
 	return 0;
 }
 
-/* Returns @stag's region with its gate held for writing, if it is our PD's. */
-static struct weft_region *seize(const struct weft_domain *domain, u32 stag)
+typedef bool change_fn(const struct weft_domain *domain,
+		       struct weft_region *region, const void *request);
+
+/* Calls @change inside the gate of @stag's region, if that is in our PD. */
+static bool change_region(const struct weft_domain *domain, u32 stag,
+			  change_fn *change, const void *request)
 {
 	struct weft_region *region;
+	bool done = false;
 
 	rcu_read_lock();
 	region = weft_region_find(domain, stag);
 	if (region) {
-		write_lock_bh(&region->gate);
-		if (region->pd == domain->pd)
-			return region;
-		write_unlock_bh(&region->gate);
+		shut_gate(region);
+		done = region->pd == domain->pd &&
+		       change(domain, region, request);
+		open_gate(region);
 	}
 	rcu_read_unlock();
-	return NULL;
+	return done;
 }
 
-static void let_go(struct weft_region *region)
+static bool publish_pages(const struct weft_domain *domain,
+			  struct weft_region *region, const void *request)
 {
-	write_unlock_bh(&region->gate);
-	rcu_read_unlock();
-}
-
-static bool publish_pages(struct weft_region *region,
-			  const struct weft_send_entry *entry)
-{
+	const struct weft_send_entry *entry = request;
 	const struct weft_extent *mapped = &region->mapped;
 	struct weft_extent *extent = &region->extent;
 	u32 pages = READ_ONCE(region->mapped_pages);
 
+	if (region->kind != WEFT_REGION_FAST || region->valid)
+		return false;
 	extent->start = entry->remote_addr;
 	extent->length = entry->bind.length;
 	extent->first = mapped->first;
@@ -172,15 +193,7 @@ static bool publish_pages(struct weft_region *region,
 bool weft_region_register(const struct weft_domain *domain,
 			  const struct weft_send_entry *entry)
 {
-	struct weft_region *region = seize(domain, entry->key);
-	bool done;
-
-	if (!region)
-		return false;
-	done = region->kind == WEFT_REGION_FAST && !region->valid &&
-	       publish_pages(region, entry);
-	let_go(region);
-	return done;
+	return change_region(domain, entry->key, publish_pages, entry);
 }
 
 static bool may_back(const struct weft_region *parent,
@@ -208,11 +221,11 @@ static bool attach_window(const struct weft_domain *domain,
 
 	if (!parent || parent->kind != WEFT_REGION_USER)
 		return false;
-	write_lock_nested(&parent->gate, SINGLE_DEPTH_NESTING);
+	shut_gate(parent);
 	allowed = may_back(parent, window, entry);
 	parent->windows += allowed;
 	extent = parent->extent;
-	write_unlock(&parent->gate);
+	open_gate(parent);
 	if (!allowed)
 		return false;
 
@@ -248,20 +261,22 @@ static bool rebind(const struct weft_domain *domain, struct weft_region *window,
 	}
 }
 
+static bool bind_window(const struct weft_domain *domain,
+			struct weft_region *window, const void *request)
+{
+	const struct weft_send_entry *entry = request;
+
+	if (!rebind(domain, window, entry))
+		return false;
+	/* The consumer owns the key's low byte, and no more. */
+	window->stag = (window->stag & ~0xff) | (entry->key & 0xff);
+	return true;
+}
+
 bool weft_region_bind(const struct weft_domain *domain,
 		      const struct weft_send_entry *entry)
 {
-	struct weft_region *window = seize(domain, entry->rkey);
-	bool done;
-
-	if (!window)
-		return false;
-	done = rebind(domain, window, entry);
-	/* The consumer owns the key's low byte, and no more. */
-	if (done)
-		window->stag = (window->stag & ~0xff) | (entry->key & 0xff);
-	let_go(window);
-	return done;
+	return change_region(domain, entry->rkey, bind_window, entry);
 }
 
 static bool may_invalidate(const struct weft_domain *domain,
@@ -283,17 +298,25 @@ static bool may_invalidate(const struct weft_domain *domain,
 	return region->access & REMOTE_ACCESS;
 }
 
+struct invalidation {
+	u32 stag;
+	bool remote;
+};
+
+static bool invalidate(const struct weft_domain *domain,
+		       struct weft_region *region, const void *request)
+{
+	const struct invalidation *asked = request;
+
+	if (!may_invalidate(domain, region, asked->stag, asked->remote))
+		return false;
+	close_region(region);
+	return true;
+}
+
 bool weft_region_invalidate(const struct weft_domain *domain, u32 stag,
 			    bool remote)
 {
-	struct weft_region *region = seize(domain, stag);
-	bool allowed;
-
-	if (!region)
-		return false;
-	allowed = may_invalidate(domain, region, stag, remote);
-	if (allowed)
-		close_region(region);
-	let_go(region);
-	return allowed;
+	return change_region(domain, stag, invalidate,
+			     &(struct invalidation){ stag, remote });
 }

@@ -8,7 +8,7 @@
 #include "compat/rdma.h"
 #include "weft-abi.h"
 
-#define WEFT_MAX_REGIONS (1 << 20)
+#define WEFT_MAX_REGIONS SZ_1M
 #define WEFT_MAX_FAST_PAGES 4096
 
 /* Index 0 is never given out, so these name no region. */
@@ -47,6 +47,7 @@ struct weft_region {
 
 	/* Guards the fields below. A window's comes before its region's. */
 	rwlock_t gate;
+	atomic_t writers; /* waiting or inside */
 	bool valid;
 	u32 stag;
 	u32 access;

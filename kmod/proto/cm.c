@@ -63,7 +63,7 @@ static const struct weft_cm_move moves[WEFT_CM_STATES][WEFT_CM_EVENTS] = {
 	/* From here on an abort leaves TCP to deliver what it has accepted. */
 	[WEFT_CM_CLOSING] = {
 		[WEFT_EV_TERMINATED]	= CLOSE,
-		[WEFT_EV_FAULT]		= RESET,
+		[WEFT_EV_FAULT]		= GO(TERMINATING, TERMINATE),
 		[WEFT_EV_FIN]		= CLOSE,
 		[WEFT_EV_BROKEN]	= RESET,
 		[WEFT_EV_TIMEOUT]	= RESET,
@@ -73,7 +73,7 @@ static const struct weft_cm_move moves[WEFT_CM_STATES][WEFT_CM_EVENTS] = {
 		[WEFT_EV_TERMINATED]	= CLOSE,
 		[WEFT_EV_FIN]		= CLOSE,
 		[WEFT_EV_BROKEN]	= RESET,
-		[WEFT_EV_TIMEOUT]	= RESET,
+		[WEFT_EV_TIMEOUT]	= CLOSE,
 		[WEFT_EV_ABORT]		= CLOSE,
 	},
 };

@@ -30,6 +30,7 @@ void weft_cq_init(struct weft_cq *cq, int cpu)
 	INIT_WORK(&cq->event_work, event_work);
 	spin_lock_init(&cq->handler_lock);
 	spin_lock_init(&cq->lock);
+	mutex_init(&cq->resize_mutex);
 	cq->ibcq.cqe = cq->ring.slots;
 }
 
@@ -106,17 +107,21 @@ void weft_cq_raise_events(struct weft_cq *cq)
 /* On return @ring is the one left over, whichever that is. */
 int weft_cq_resize(struct weft_cq *cq, struct weft_ring *ring)
 {
-	int err = -EINVAL;
-	u32 tail;
+	u32 tail, head;
+	int err;
 
+	mutex_lock(&cq->resize_mutex);
 	spin_lock_irq(&cq->lock);
 	tail = weft_ring_tail(&cq->ring);
-	if (cq->head - tail <= min(ring->slots, cq->ring.slots)) {
-		weft_ring_replace(&cq->ring, ring, tail, cq->head);
-		cq->ibcq.cqe = cq->ring.slots;
-		err = 0;
-	}
+	head = cq->head;
 	spin_unlock_irq(&cq->lock);
+
+	err = weft_ring_prefill(ring, &cq->ring, tail, head);
+	spin_lock_irq(&cq->lock);
+	err = err ?: weft_ring_replace(&cq->ring, ring, tail, head, cq->head);
+	cq->ibcq.cqe = cq->ring.slots;
+	spin_unlock_irq(&cq->lock);
+	mutex_unlock(&cq->resize_mutex);
 	return err;
 }
 
@@ -125,8 +130,10 @@ void weft_cq_forget_qp(struct weft_cq *cq, struct ib_qp *qp)
 {
 	struct weft_ring *ring = &cq->ring;
 
-	if (ring->umem)
+	if (cq->ibcq.uobject)
 		return;
+	/* The core stops its polling before it destroys a CQ: too late by then. */
+	flush_work(&cq->event_work);
 	spin_lock_irq(&cq->lock);
 	for (u32 i = ring->header->tail; i != cq->head; i++) {
 		struct kernel_entry *slot = weft_ring_entry(ring, i);

@@ -13,6 +13,8 @@ struct weft_cq {
 	/* The core allows one running completion handler per CQ. */
 	spinlock_t handler_lock;
 	unsigned long owed; /* events not yet raised */
+	/* Keeps the ring in place while a resize copies from it. */
+	struct mutex resize_mutex;
 
 	/* Guards the fields below, and a kernel consumer's side of the ring. */
 	spinlock_t lock;

@@ -3,6 +3,8 @@
 
 #include "queue/ring.h"
 
+#define MAX_LOCKED_COPIES 4096
+
 static void lay_out(struct weft_ring *ring, void *memory, u32 slots, u32 stride)
 {
 	ring->header = memory;
@@ -72,15 +74,45 @@ int weft_ring_alloc(struct weft_ring *ring, u32 depth, u32 stride)
 	return 0;
 }
 
-/* Moves the entries from @tail to @head into @other, and swaps the two rings. */
-void weft_ring_replace(struct weft_ring *ring, struct weft_ring *other,
-		       u32 tail, u32 head)
+static void copy_entry(struct weft_ring *to, const struct weft_ring *from,
+		       u32 index)
 {
+	memcpy(weft_ring_entry(to, index), weft_ring_entry(from, index),
+	       from->stride);
+}
+
+static bool both_hold(const struct weft_ring *one,
+		      const struct weft_ring *other, u32 count)
+{
+	return count <= min(one->slots, other->slots);
+}
+
+/* The bulk of a resize, with no lock held. @head may go on moving. */
+int weft_ring_prefill(struct weft_ring *other, const struct weft_ring *ring,
+		      u32 tail, u32 head)
+{
+	if (!both_hold(ring, other, head - tail))
+		return -EINVAL;
+	for (; tail != head; tail++) {
+		copy_entry(other, ring, tail);
+		cond_resched();
+	}
+	return 0;
+}
+
+/* Adds the entries that came after @prefilled, and swaps the two rings. */
+int weft_ring_replace(struct weft_ring *ring, struct weft_ring *other, u32 tail,
+		      u32 prefilled, u32 head)
+{
+	if (!both_hold(ring, other, head - tail))
+		return -EINVAL;
+	if (head - prefilled > MAX_LOCKED_COPIES)
+		return -EBUSY;
+	for (; prefilled != head; prefilled++)
+		copy_entry(other, ring, prefilled);
 	*other->header = *ring->header;
-	for (; tail != head; tail++)
-		memcpy(weft_ring_entry(other, tail),
-		       weft_ring_entry(ring, tail), ring->stride);
 	swap(*ring, *other);
+	return 0;
 }
 
 void weft_ring_free(struct weft_ring *ring)

@@ -71,8 +71,10 @@ static inline void weft_ring_set_status(const struct weft_ring *ring,
 int weft_ring_pin(struct weft_ring *ring, struct ib_device *device,
 		  const struct weft_ring_desc *desc);
 int weft_ring_alloc(struct weft_ring *ring, u32 depth, u32 stride);
-void weft_ring_replace(struct weft_ring *ring, struct weft_ring *other,
-		       u32 tail, u32 head);
+int weft_ring_prefill(struct weft_ring *other, const struct weft_ring *ring,
+		      u32 tail, u32 head);
+int weft_ring_replace(struct weft_ring *ring, struct weft_ring *other, u32 tail,
+		      u32 prefilled, u32 head);
 void weft_ring_free(struct weft_ring *ring);
 
 #endif

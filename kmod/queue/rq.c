@@ -134,18 +134,22 @@ void weft_rq_discard(struct weft_rq *rq)
 	spin_unlock_irq(&rq->lock);
 }
 
-/* On return @ring is the one left over, whichever that is. */
+/* One at a time. On return @ring is the one left over, whichever that is. */
 int weft_rq_resize(struct weft_rq *rq, struct weft_ring *ring)
 {
-	int err = -EINVAL;
-	u32 count;
+	u32 tail, head;
+	int err;
 
 	spin_lock_irq(&rq->lock);
-	count = posted(rq);
-	if (count <= min(ring->slots, rq->ring.slots)) {
-		weft_ring_replace(&rq->ring, ring, rq->tail, rq->tail + count);
-		err = 0;
-	}
+	tail = rq->tail;
+	head = weft_ring_head(&rq->ring);
+	spin_unlock_irq(&rq->lock);
+
+	err = weft_ring_prefill(ring, &rq->ring, tail, head);
+	spin_lock_irq(&rq->lock);
+	err = err   ?:
+		      weft_ring_replace(&rq->ring, ring, rq->tail, head,
+					weft_ring_head(&rq->ring));
 	spin_unlock_irq(&rq->lock);
 	return err;
 }

@@ -36,7 +36,6 @@ static void hand_over(struct weft_port *port, struct socket *sock)
 {
 	struct weft_stream *stream;
 
-	weft_socket_reclassify(sock);
 	stream = weft_socket_adopt(sock);
 	if (IS_ERR(stream))
 		return;
@@ -111,13 +110,15 @@ struct weft_port *weft_socket_listen(struct net *net,
 	port->owner = owner;
 	INIT_DELAYED_WORK(&port->accept_work, accept_work);
 	init_waitqueue_func_entry(&port->wait, on_wake);
-	add_wait_queue(&sock->wq.wait, &port->wait);
-
 	err = open_port(sock, *address, v6only, tos);
 	if (err) {
-		weft_socket_unlisten(port);
+		sock_release(sock);
+		kfree(port);
 		return ERR_PTR(err);
 	}
+	add_wait_queue(&sock->wq.wait, &port->wait);
+	/* A client may have come already. */
+	queue_delayed_work(weft_control_wq, &port->accept_work, 0);
 	return port;
 }
 

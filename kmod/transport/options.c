@@ -4,20 +4,6 @@
 
 #define KEEPALIVE_PROBES 3
 
-/*
- * These sockets are locked on the way to a disk, and never around a fault on
- * user memory, so lockdep must not take them for a process's.
- */
-void weft_socket_reclassify(struct socket *sock)
-{
-#ifdef CONFIG_DEBUG_LOCK_ALLOC
-	static struct lock_class_key spin_key, sleep_key;
-
-	sock_lock_init_class_and_name(sock->sk, "slock-weft", &spin_key,
-				      "sk_lock-weft", &sleep_key);
-#endif
-}
-
 struct socket *weft_socket_create(struct net *net, int family)
 {
 	struct socket *sock;
@@ -26,7 +12,6 @@ struct socket *weft_socket_create(struct net *net, int family)
 	err = sock_create_kern(net, family, SOCK_STREAM, IPPROTO_TCP, &sock);
 	if (err)
 		return ERR_PTR(err);
-	weft_socket_reclassify(sock);
 	weft_sock_hold_net(sock->sk);
 	sock_set_reuseaddr(sock->sk);
 	return sock;

@@ -9,7 +9,6 @@
 #include "transport/transport.h"
 
 struct socket *weft_socket_create(struct net *net, int family);
-void weft_socket_reclassify(struct socket *sock);
 int weft_socket_bind(struct socket *sock, struct sockaddr_storage *address);
 int weft_socket_set(struct socket *sock, int level, int name, int value);
 void weft_socket_set_tos(struct socket *sock, u8 tos);

@@ -35,6 +35,48 @@ static bool is_callers(const struct weft_qp *qp, struct iw_cm_id *id)
 	return weft_rdma_id(id)->qp == &qp->ibqp || current->flags & PF_KTHREAD;
 }
 
+struct accept_wait {
+	iw_cm_handler handler;
+	struct completion established;
+};
+
+static int on_established(struct iw_cm_id *id, struct iw_cm_event *event)
+{
+	struct accept_wait *wait = id->provider_data;
+
+	id->cm_handler = wait->handler;
+	id->provider_data = NULL;
+	complete(&wait->established);
+	return id->cm_handler(id, event);
+}
+
+/*
+ * iw_cm hits a BUG() if an id is rejected, or accepted again, between an accept
+ * and its own handling of ESTABLISHED. So a process's call covers that time.
+ * Kernel consumers accept from inside that very work queue, and cannot wait.
+ */
+static int accept(struct weft_conn *offer, struct weft_qp *qp,
+		  struct iw_cm_id *id, const struct iw_cm_conn_param *param)
+{
+	struct accept_wait wait = { .handler = id->cm_handler };
+	int err;
+
+	if (qp->domain.kernel)
+		return weft_conn_accept(offer, qp, id, param);
+
+	init_completion(&wait.established);
+	id->provider_data = &wait;
+	id->cm_handler = on_established;
+	err = weft_conn_accept(offer, qp, id, param);
+	if (!err) {
+		wait_for_completion(&wait.established);
+		return 0;
+	}
+	id->cm_handler = wait.handler;
+	id->provider_data = NULL;
+	return err;
+}
+
 /* Connects, or with an @offer accepts. */
 static int join(struct iw_cm_id *id, const struct iw_cm_conn_param *param,
 		struct weft_conn *offer)
@@ -55,7 +97,7 @@ static int join(struct iw_cm_id *id, const struct iw_cm_conn_param *param,
 	else if (qp->destroyed || READ_ONCE(qp->state) > IB_QPS_RTR)
 		err = -EINVAL;
 	else if (offer)
-		err = weft_conn_accept(offer, qp, id, param);
+		err = accept(offer, qp, id, param);
 	else
 		err = weft_conn_connect(qp, id, param);
 	mutex_unlock(&qp->control);

@@ -28,15 +28,15 @@ static int get_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 		     u32 port, int index)
 {
 	struct weft_link *link = to_weft_link(device);
+	int cpu;
 
-	for (int i = 0; i < WEFT_COUNTERS; i++) {
-		u64 sum = 0;
-		int cpu;
+	memset(stats->value, 0, sizeof(struct weft_counters));
+	for_each_possible_cpu(cpu) {
+		struct weft_counters *counters = per_cpu_ptr(link->counters,
+							     cpu);
 
-		for_each_possible_cpu(cpu)
-			sum += READ_ONCE(
-				per_cpu_ptr(link->counters, cpu)->value[i]);
-		stats->value[i] = sum;
+		for (int i = 0; i < WEFT_COUNTERS; i++)
+			stats->value[i] += READ_ONCE(counters->value[i]);
 	}
 	return WEFT_COUNTERS;
 }

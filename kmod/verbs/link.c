@@ -195,6 +195,7 @@ static int check_netdev(struct net_device *netdev)
 static int add_link(const char *name, struct net_device *netdev)
 {
 	struct net *net = dev_net(netdev);
+	bool gone;
 	int err;
 
 	mutex_lock(&add_mutex);
@@ -205,8 +206,9 @@ static int add_link(const char *name, struct net_device *netdev)
 
 	/* The notifier could not find the link until now. */
 	rtnl_lock();
-	follow_netdev(netdev, netdev->reg_state != NETREG_REGISTERED ||
-				      !net_eq(net, dev_net(netdev)));
+	gone = netdev->reg_state != NETREG_REGISTERED ||
+	       !net_eq(net, dev_net(netdev));
+	follow_netdev(netdev, gone);
 	rtnl_unlock();
 	return 0;
 }

@@ -20,6 +20,7 @@ const struct weft_settings weft_default_settings = {
 struct setting;
 
 struct syntax {
+	size_t size; /* of the value */
 	int (*parse)(const struct setting *setting, char *text, void *value);
 	ssize_t (*format)(const struct setting *setting, const void *value,
 			  char *text);
@@ -29,7 +30,6 @@ struct setting {
 	struct device_attribute attr;
 	const struct syntax *syntax;
 	size_t offset;
-	size_t size;
 	const char *expected;
 	const char *const *words; /* ends with NULL */
 	u32 min;
@@ -116,7 +116,7 @@ static int parse_congestion(const struct setting *setting, char *text,
 {
 	if (!strcasecmp(text, "default"))
 		return 0;
-	if (!*text || strscpy(value, text, setting->size) < 0)
+	if (!*text || strscpy(value, text, setting->syntax->size) < 0)
 		return -EINVAL;
 	return weft_socket_check_congestion(text) ? -EINVAL : 0;
 }
@@ -129,10 +129,12 @@ static ssize_t format_congestion(const struct setting *setting,
 	return sysfs_emit(text, "%s\n", *name ? name : "default");
 }
 
-static const struct syntax word = { parse_word, format_word };
-static const struct syntax number = { parse_number, format_number };
-static const struct syntax set = { parse_set, format_set };
-static const struct syntax algorithm = { parse_congestion, format_congestion };
+static const struct syntax word = { sizeof(u32), parse_word, format_word };
+static const struct syntax number = { sizeof(u32), parse_number,
+				      format_number };
+static const struct syntax set = { sizeof(u32), parse_set, format_set };
+static const struct syntax algorithm = { WEFT_CONGESTION_NAME, parse_congestion,
+					 format_congestion };
 
 static struct weft_link *link_of(struct device *dev)
 {
@@ -172,19 +174,21 @@ static ssize_t setting_store(struct device *dev, struct device_attribute *attr,
 		return -EINVAL;
 	}
 	spin_lock(&link->settings_lock);
-	memcpy((void *)&link->settings + setting->offset, value, setting->size);
+	memcpy((void *)&link->settings + setting->offset, value,
+	       setting->syntax->size);
 	spin_unlock(&link->settings_lock);
 	return length;
 }
 
-#define SETTING(name, _syntax, _expected, ...)                           \
-	static struct setting name = {                                   \
-		.attr = __ATTR(name, 0644, setting_show, setting_store), \
-		.syntax = &(_syntax),                                    \
-		.offset = offsetof(struct weft_settings, name),          \
-		.size = sizeof_field(struct weft_settings, name),        \
-		.expected = _expected,                                   \
-		__VA_ARGS__                                              \
+#define SETTING(field, _syntax, _expected, ...)                  \
+	static struct setting field##_setting = {                \
+		.attr.attr = { .name = #field, .mode = 0644 },   \
+		.attr.show = setting_show,                       \
+		.attr.store = setting_store,                     \
+		.syntax = &(_syntax),                            \
+		.offset = offsetof(struct weft_settings, field), \
+		.expected = _expected,                           \
+		__VA_ARGS__                                      \
 	}
 
 static const char *const off_on[] = { "off", "on", NULL };
@@ -207,18 +211,18 @@ SETTING(receive_wait_ms, number, "0 to 3600000", .max = HOUR_MS);
 SETTING(congestion, algorithm, "default, or an algorithm that TCP has");
 
 static struct attribute *attributes[] = {
-	&crc.attr.attr,
-	&extensions.attr.attr,
-	&markers.attr.attr,
-	&frames.attr.attr,
-	&immediate.attr.attr,
-	&rtr.attr.attr,
-	&mpa_revision.attr.attr,
-	&assumed_reads.attr.attr,
-	&setup_timeout_ms.attr.attr,
-	&peer_timeout_ms.attr.attr,
-	&receive_wait_ms.attr.attr,
-	&congestion.attr.attr,
+	&crc_setting.attr.attr,
+	&extensions_setting.attr.attr,
+	&markers_setting.attr.attr,
+	&frames_setting.attr.attr,
+	&immediate_setting.attr.attr,
+	&rtr_setting.attr.attr,
+	&mpa_revision_setting.attr.attr,
+	&assumed_reads_setting.attr.attr,
+	&setup_timeout_ms_setting.attr.attr,
+	&peer_timeout_ms_setting.attr.attr,
+	&receive_wait_ms_setting.attr.attr,
+	&congestion_setting.attr.attr,
 	NULL,
 };
 

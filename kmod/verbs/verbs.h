@@ -5,8 +5,8 @@
 
 #include "conn/conn.h"
 
-#define WEFT_MAX_HANDLES (1 << 20)
-#define WEFT_MAX_PDS (1 << 18)
+#define WEFT_MAX_HANDLES SZ_1M
+#define WEFT_MAX_PDS SZ_256K
 
 /*
  * How a doorbell or iw_cm gets from a number to a QP or an SRQ. The core frees

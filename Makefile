@@ -72,7 +72,7 @@ help:
 	@echo '  make clean      remove what make built'
 	@echo 'In a guest, which is set up on first use (needs root or sudo):'
 	@echo '  make demo       add two links, and show rping and a bandwidth test'
-	@echo '  make test       unit tests and selftests [TESTS="name..."]'
+	@echo '  make test       unit tests and selftests [TESTS="name..."] [CAPTURES=dir]'
 	@echo '  make test-long  the slow tests [TESTS="name..."]'
 	@echo '  make bench      instructions per message for weft, siw and TCP'
 	@echo '  make shell      a prompt, or one command [CMD="command"]'

@@ -91,6 +91,10 @@ run_units()
 	(($# > 0)) || return 0
 	step "Building the unit tests" in_root flock /work/selftests.lock \
 		make -s -j"$(nproc)" -C /src/selftests OUTPUT=/work/build/selftests unit
+	if [ -n "${CAPTURES:-}" ]; then
+		cp -rL "$CAPTURES" "$out/captures"
+		local -x WEFT_CAPTURES=$root_out/captures
+	fi
 	in_root env WEFT_PROGRAMS=/work/build/selftests /src/selftests/run.sh "$@" \
 		>"$out/results/unit" 2>&1 || true
 	show_result unit

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Listeners, and the connections that wait on them for a request or an answer. */
+#include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -85,7 +86,32 @@ static bool vlan_of(const struct net_device *vlan,
 	return is_vlan_dev(vlan) && vlan_dev_real_dev(vlan) == real;
 }
 
-/* rdma_cm drops a request unless it would have picked the same link. */
+/* Would rdma_cm give @link a connection to one of @owner's addresses? */
+static bool core_matches(struct weft_link *link, const struct net_device *owner)
+{
+	if (!weft_core_matches_by_netdev(&link->ibdev))
+		return owner->addr_len == ETH_ALEN &&
+		       !memcmp(owner->dev_addr, link->mac, ETH_ALEN);
+	return link->netdev == owner || vlan_of(owner, link->netdev) ||
+	       vlan_of(link->netdev, owner);
+}
+
+/*
+ * rdma_cm gives a request to the oldest link that matches, whichever link
+ * reported it, yet looks for the accepting QP on the one that did. So this must
+ * make the same choice. The listeners are in the order of their links' ages.
+ */
+static struct weft_listener *first_match(struct shared_port *shared,
+					 const struct net_device *owner)
+{
+	struct weft_listener *listener;
+
+	list_for_each_entry(listener, &shared->listeners, node)
+		if (core_matches(listener->link, owner))
+			return listener;
+	return NULL;
+}
+
 static struct weft_listener *choose(struct shared_port *shared,
 				    struct sockaddr_storage *local)
 {
@@ -94,17 +120,15 @@ static struct weft_listener *choose(struct shared_port *shared,
 
 	if (!owner)
 		return NULL;
-	list_for_each_entry(listener, &shared->listeners, node)
-		if (listener->link->netdev == owner)
-			return listener;
+	listener = first_match(shared, owner);
+	if (listener || !(owner->flags & IFF_LOOPBACK))
+		return listener;
 	list_for_each_entry(listener, &shared->listeners, node) {
 		struct net_device *netdev = listener->link->netdev;
 
-		if (vlan_of(owner, netdev) || vlan_of(netdev, owner))
-			return listener;
-		if (owner->flags & IFF_LOOPBACK &&
+		if (net_eq(dev_net(netdev), shared->net) &&
 		    borrow_address(netdev, local))
-			return listener;
+			return first_match(shared, netdev);
 	}
 	return NULL;
 }
@@ -311,6 +335,23 @@ static struct shared_port *lock_port(struct net *net, struct iw_cm_id *id)
 	return open_port(net, id);
 }
 
+/* A core that matches by MAC address does so across namespaces. */
+static bool serves_namespace(struct weft_link *link, struct net *net)
+{
+	bool found;
+
+	if (!rdma_dev_access_netns(&link->ibdev, net))
+		return false;
+	if (net_eq(net, dev_net(link->netdev)))
+		return true;
+	if (weft_core_matches_by_netdev(&link->ibdev))
+		return false;
+	rcu_read_lock();
+	found = dev_getbyhwaddr_rcu(net, ARPHRD_ETHER, link->mac);
+	rcu_read_unlock();
+	return found;
+}
+
 int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 {
 	struct net *net = weft_cm_net(id);
@@ -319,7 +360,7 @@ int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 
 	/* A wildcard listen reaches every namespace's links, and one may not fail. */
 	id->provider_data = NULL;
-	if (!net_eq(net, dev_net(link->netdev)))
+	if (!serves_namespace(link, net))
 		return 0;
 
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL);

@@ -38,7 +38,7 @@ time_limit()
 {
 	local file=${1%/*}/settings
 
-	[ -f "$file" ] || file=settings
+	[[ $1 == */* && -f $file ]] || file=settings
 	sed -n 's/^timeout=//p' "$file"
 }
 

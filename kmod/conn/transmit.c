@@ -25,16 +25,30 @@ bool weft_frames_are_large(const struct weft_conn *conn)
 	return conn->settings.frames == WEFT_FRAMES_LARGE;
 }
 
+/* TCP would cut a batch where the window ends, and so put the rest out of step. */
+static u32 batch_limit(struct weft_conn *conn, bool large)
+{
+	u32 limit;
+
+	if (large || conn->tx.goal == WEFT_GOAL_TERMINATE)
+		return U32_MAX;
+	limit = conn->stream->ops->whole_segments(conn->stream);
+	return limit ? max_t(u32, limit, WEFT_FRAMER_MIN_BUFFER) : 0;
+}
+
 static enum weft_progress fill_batch(struct weft_conn *conn)
 {
 	u32 mss = conn->stream->ops->segment_size(conn->stream);
 	bool large = weft_frames_are_large(conn);
+	u32 limit = batch_limit(conn, large);
 	struct weft_transmitter *tx = &conn->tx;
 	enum weft_progress progress;
 	struct weft_stage *stage;
 	u8 *buffer;
 	u32 size;
 
+	if (!limit)
+		return WEFT_WAITING;
 	stage = weft_stage_enter(&buffer, &size);
 	if (!stage) {
 		tx->goal = WEFT_GOAL_NONE;
@@ -44,7 +58,8 @@ static enum weft_progress fill_batch(struct weft_conn *conn)
 	/* Whole segments, or TCP would send the remainder as a second packet. */
 	if (mss >= WEFT_FRAMER_MIN_BUFFER && size > mss)
 		size -= size % mss;
-	weft_framer_start(&tx->framer, buffer, size, large ? 0 : mss);
+	weft_framer_start(&tx->framer, buffer, min(size, limit),
+			  large ? 0 : mss);
 	do
 		progress = weft_compose(conn);
 	while (progress == WEFT_FRAMED);

@@ -236,6 +236,31 @@ static u32 socket_segment_size(struct weft_stream *stream)
 	return READ_ONCE(tcp_sk(to_socket(stream)->sock->sk)->mss_cache);
 }
 
+static u32 window_left(const struct tcp_sock *tp, u32 mss)
+{
+	u32 queued = READ_ONCE(tp->write_seq) - READ_ONCE(tp->snd_una);
+	u32 window = READ_ONCE(tp->snd_wnd);
+
+	/* TCP probes a closed window only if it has something to send. */
+	if (!queued)
+		window = max(window, mss);
+	return window > queued ? rounddown(window - queued, mss) : 0;
+}
+
+static u32 socket_whole_segments(struct weft_stream *stream)
+{
+	struct socket *sock = to_socket(stream)->sock;
+	u32 mss = socket_segment_size(stream);
+	u32 left = window_left(tcp_sk(sock->sk), mss);
+
+	if (left)
+		return left;
+	set_bit(SOCK_NOSPACE, &sock->flags);
+	/* Pairs with tcp_check_space(), which follows every ACK. */
+	smp_mb__after_atomic();
+	return window_left(tcp_sk(sock->sk), mss);
+}
+
 static void socket_resume(struct weft_stream *stream)
 {
 	queue_work(weft_data_wq, &to_socket(stream)->receive_work);
@@ -263,6 +288,7 @@ static const struct weft_stream_ops socket_ops = {
 	.attach = socket_attach,
 	.send = socket_send,
 	.segment_size = socket_segment_size,
+	.whole_segments = socket_whole_segments,
 	.resume = socket_resume,
 	.shutdown = socket_shutdown,
 	.detach = socket_detach,

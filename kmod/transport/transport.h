@@ -52,6 +52,11 @@ struct weft_stream_ops {
 	int (*send)(struct weft_stream *stream, struct page *page, u32 offset,
 		    u32 length, enum weft_send_end end);
 	u32 (*segment_size)(struct weft_stream *stream);
+	/*
+	 * How much can be sent without the peer's window cutting a segment
+	 * short. If that is nothing, a writable event follows.
+	 */
+	u32 (*whole_segments)(struct weft_stream *stream);
 	/* Callable in any context. */
 	void (*resume)(struct weft_stream *stream);
 	void (*shutdown)(struct weft_stream *stream);

@@ -4,6 +4,7 @@
 #   long/NAME.sh  a test too slow for every run
 #   DIR/NAME.c    a program for tests, linked with DIR/lib/*.c and lib/*.c
 #   unit/NAME.c   a test of the protocol engine, which needs no module
+#   consumer/     a kernel module for consumer.sh, built where KDIR has headers
 #
 # make [OUTPUT=dir] [LIB_MK=linux/tools/testing/selftests/lib.mk] \
 #      [all|run_tests|install INSTALL_PATH=dir|clean]
@@ -11,6 +12,7 @@
 OUTPUT ?= $(or $(O),$(CURDIR)/build)
 override OUTPUT := $(abspath $(OUTPUT))
 LIB_MK ?= $(wildcard ../lib.mk)
+KDIR ?= /lib/modules/$(shell uname -r)/build
 
 CFLAGS ?= -O2 -g
 flags = -std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -MMD -MP -I. -I../include -I../kmod
@@ -19,14 +21,14 @@ sanitize := -fsanitize=address,undefined -fno-sanitize-recover=all
 sanitize += $(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan)
 
 unit_tests := $(basename $(wildcard unit/*.c))
-programs := $(basename $(filter-out lib/% unit/% build/%,$(wildcard */*.c)))
+programs := $(basename $(filter-out lib/% unit/% consumer/% build/%,$(wildcard */*.c)))
 scripts := $(wildcard *.sh)
 script_folders := $(sort $(dir $(wildcard */*.sh)))
 engine := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))
 
 objects = $(patsubst %.c,$(OUTPUT)/obj/%.o,$(wildcard $(1)))
 
-all: programs unit
+all: programs unit $(if $(wildcard $(KDIR)/Makefile),consumer)
 programs: $(addprefix $(OUTPUT)/,$(programs))
 unit: $(addprefix $(OUTPUT)/,$(unit_tests))
 
@@ -60,6 +62,12 @@ $(addprefix $(OUTPUT)/,$(programs)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o \
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs -pthread
 
+# Kbuild writes beside its sources, so it gets links to them.
+consumer:
+	@mkdir -p $(OUTPUT)
+	@cp -rsf $(CURDIR)/consumer $(OUTPUT)
+	env -u CFLAGS $(MAKE) -C $(KDIR) M=$(OUTPUT)/consumer O= modules
+
 -include $(shell find $(OUTPUT)/obj -name '*.d' 2>/dev/null)
 
 export WEFT_PROGRAMS := $(OUTPUT)
@@ -68,7 +76,8 @@ export WEFT_PROGRAMS := $(OUTPUT)
 define install_tests
 	mkdir -p $(INSTALL_PATH)
 	cp -r $(scripts) $(script_folders) config settings $(INSTALL_PATH)
-	$(if $(programs),cd $(OUTPUT) && cp --parents $(programs) $(abspath $(INSTALL_PATH)))
+	cd $(OUTPUT) && cp --parents $(programs) $(abspath $(INSTALL_PATH)) \
+		$(patsubst $(OUTPUT)/%,%,$(wildcard $(OUTPUT)/consumer/*.ko))
 endef
 
 ifneq ($(LIB_MK),)
@@ -93,4 +102,4 @@ clean:
 	rm -rf $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests))
 endif
 
-.PHONY: all programs unit run_tests install clean
+.PHONY: all programs unit consumer run_tests install clean

@@ -1,0 +1,28 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The verbs of kernel consumers, through the module in consumer/.
+# shellcheck source=selftests/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+module=$programs/consumer/weft_consumer.ko
+run=/sys/module/weft_consumer/parameters/run
+[ -f "$module" ] || skip_all "weft_consumer.ko was not built: it needs kernel headers"
+
+run_in_kernel()
+{
+	echo "$1 8 9 $ip_b" >$run 8<"/run/netns/$ns_a" 9<"/run/netns/$ns_b" ||
+		fail "$(dmesg | tail -n 4)"
+}
+
+pair_up "$driver" "$driver"
+# Small enough that TCP often takes only a part of a message.
+in_a sysctl -qw net.ipv4.tcp_wmem="4096 4096 4096"
+insmod "$module"
+defer rmmod weft_consumer
+for name in $(<$run); do
+	if [[ $name == */vectors && $(nproc) == 1 ]]; then
+		skip "$name" "needs two CPUs"
+	else
+		check "$name" run_in_kernel "$name"
+	fi
+done

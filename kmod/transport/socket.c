@@ -231,9 +231,22 @@ static int socket_send(struct weft_stream *stream, struct page *page,
 	return sent;
 }
 
+/* TCP itself notices a smaller MTU only in the next send, which is too late. */
 static u32 socket_segment_size(struct weft_stream *stream)
 {
-	return READ_ONCE(tcp_sk(to_socket(stream)->sock->sk)->mss_cache);
+	struct sock *sk = to_socket(stream)->sock->sk;
+	const struct inet_connection_sock *icsk = inet_csk(sk);
+	u32 mss = READ_ONCE(tcp_sk(sk)->mss_cache);
+	const struct dst_entry *route;
+	u32 mtu, headers;
+
+	rcu_read_lock();
+	route = rcu_dereference(sk->sk_dst_cache);
+	mtu = route ? dst_mtu(route) : 0;
+	rcu_read_unlock();
+	headers = icsk->icsk_af_ops->net_header_len + icsk->icsk_ext_hdr_len +
+		  tcp_sk(sk)->tcp_header_len;
+	return mtu > headers ? min(mss, mtu - headers) : mss;
 }
 
 static u32 window_left(const struct tcp_sock *tp, u32 mss)

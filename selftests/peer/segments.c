@@ -137,11 +137,14 @@ static void test_short_send(void)
 
 static void change_mtu(struct rig *rig, struct tap *tap, int mtu)
 {
+	size_t mss = mtu - 40 - TIMESTAMPS;
+
 	doing("changing the MTU to %d", mtu);
 	network_mtu(mtu);
-	/* TCP looks at the route, and so changes its MSS, only when it sends. */
-	weft_sends(rig, 1);
-	expect_in_step(rig, tap, mtu - 40 - TIMESTAMPS);
+	/* TCP raises its MSS only when it sends. */
+	if (mss > rig->peer->most_fpdu)
+		weft_sends(rig, 1);
+	expect_in_step(rig, tap, mss);
 }
 
 static void test_mss_change(void)

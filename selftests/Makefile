@@ -62,11 +62,13 @@ $(addprefix $(OUTPUT)/,$(programs)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o \
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs -pthread
 
-# Kbuild writes beside its sources, so it gets links to them.
+# Kbuild writes beside its sources, so it gets links to them. It has meanings
+# of its own for O and CFLAGS.
+consumer: MAKEOVERRIDES := $(filter-out O=% CFLAGS=%,$(MAKEOVERRIDES))
 consumer:
 	@mkdir -p $(OUTPUT)
 	@cp -rsf $(CURDIR)/consumer $(OUTPUT)
-	env -u CFLAGS $(MAKE) -C $(KDIR) M=$(OUTPUT)/consumer O= modules
+	env -u O -u CFLAGS $(MAKE) -C $(KDIR) M=$(OUTPUT)/consumer modules
 
 -include $(shell find $(OUTPUT)/obj -name '*.d' 2>/dev/null)
 
@@ -81,7 +83,7 @@ define install_tests
 endef
 
 ifneq ($(LIB_MK),)
-TEST_PROGS := $(filter-out bench.sh lib.sh run.sh,$(scripts))
+TEST_PROGS := $(filter-out bench.sh lib.sh profile.sh run.sh,$(scripts))
 TEST_CUSTOM_PROGS := $(addprefix $(OUTPUT)/,$(unit_tests))
 EXTRA_CLEAN := $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests))
 OVERRIDE_TARGETS := 1

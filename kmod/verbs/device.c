@@ -2,6 +2,9 @@
 /* What a link says about itself. */
 #include "verbs/verbs.h"
 
+/* weft has no OUI, and zero is taken for a query that went wrong. */
+#define NO_VENDOR 0xffffff
+
 static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 			struct ib_udata *udata)
 {
@@ -11,6 +14,7 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 
 	*attr = (struct ib_device_attr){
 		.sys_image_guid = device->node_guid,
+		.vendor_id = NO_VENDOR,
 		.device_cap_flags =
 			IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_MEM_WINDOW |
 			IB_DEVICE_MEM_WINDOW_TYPE_2B |

@@ -97,6 +97,8 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 
 	ibqp->qp_num = qp->handle->number;
 	weft_qp_init(qp);
+	/* An RNIC's QP starts out idle, and takes receives at once. */
+	weft_qp_set_state(qp, IB_QPS_INIT);
 	report_caps(qp, &init->cap);
 	qp->handle->qp = qp;
 	weft_handle_publish(qp->handle);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a request's flags promise, and what a completion says of others. */
+#include <unistd.h>
+
 #include "lib/verbs.h"
 
 #define DELAY "delay 30ms"
@@ -142,8 +144,38 @@ static void test_solicited(void)
 	expect_delivered(&pair, sinks, 2);
 }
 
+/*
+ * The poster makes no further call, not even a poll, so only the kernel's own
+ * timer can send what it has held back. Every length of burst has its turn.
+ */
+static void test_forgotten(void)
+{
+	struct pair pair = pair_connect(&(struct pair_options){
+		.client.send_wr = BURST * BURST,
+	});
+	struct buffer *source = buffer_with(pair.client, 1, 0);
+	struct buffer *sink = buffer_new(pair.server, 1);
+	volatile uint8_t *mark = sink->data;
+	uint8_t serial = 0;
+
+	for (int length = 1; length <= BURST; length++) {
+		int64_t deadline = now_ms() + PATIENCE_MS;
+		struct buffer *last = buffer_new(pair.client, 1);
+
+		doing("a burst of %d", length);
+		*source->data = 0;
+		*last->data = ++serial;
+		for (int i = 1; i < length; i++)
+			post_write(pair.client, source, sink, 0);
+		post_write(pair.client, last, sink, 0);
+		while (*mark != serial && now_ms() < deadline)
+			usleep(1000);
+		expect_eq(*mark, serial);
+	}
+}
+
 /* The delay keeps the bytes inside TCP long after they have completed. */
-static void reuse(bool own_completion)
+static void reuse(bool own_completion, const char *impairment)
 {
 	struct pair pair = pair_connect(NULL);
 	struct buffer *source = buffer_new(pair.client, SIZE), *sinks[BURST];
@@ -152,7 +184,7 @@ static void reuse(bool own_completion)
 
 	for (int i = 0; i < BURST; i++)
 		sinks[i] = new_sink(&pair, SIZE);
-	host_netem(HOST_A, DELAY);
+	host_netem(HOST_A, impairment);
 	for (int i = 0; i < BURST; i++) {
 		buffer_fill(source, i);
 		if (own_completion) {
@@ -170,12 +202,17 @@ static void reuse(bool own_completion)
 
 static void test_reuse_own(void)
 {
-	reuse(true);
+	reuse(true, DELAY);
 }
 
 static void test_reuse_later(void)
 {
-	reuse(false);
+	reuse(false, DELAY);
+}
+
+static void test_reuse_lossy(void)
+{
+	reuse(false, "delay 2ms loss 10%");
 }
 
 /* With many more Reads than any case allows to be outstanding. */
@@ -281,10 +318,12 @@ static const struct test_case cases[] = {
 	{ "fence/send", test_fence, IBV_WR_SEND },
 	{ "fence/write", test_fence, IBV_WR_RDMA_WRITE },
 	{ "solicited", test_solicited, IBV_WR_SEND },
+	{ "forgotten", test_forgotten, IBV_WR_RDMA_WRITE },
 	{ "reuse/own/send", test_reuse_own, IBV_WR_SEND },
 	{ "reuse/own/write", test_reuse_own, IBV_WR_RDMA_WRITE },
 	{ "reuse/later/send", test_reuse_later, IBV_WR_SEND },
 	{ "reuse/later/write", test_reuse_later, IBV_WR_RDMA_WRITE },
+	{ "reuse/lossy/send", test_reuse_lossy, IBV_WR_SEND },
 	{ "pipeline/depth-1", test_pipeline, 1 },
 	{ "pipeline/depth-3", test_pipeline, 3 },
 	{ "pipeline/depth-16", test_pipeline, 16 },

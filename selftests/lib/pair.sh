@@ -9,6 +9,11 @@ ip_a=192.0.2.1 ip_b=192.0.2.2
 ip6_a=2001:db8::1 ip6_b=2001:db8::2
 link_a='' link_b=''
 pair_name=
+# Some kernel consumers use only the first namespace. With "b" or "ab" here,
+# that namespace stands in for those ends of the next pair.
+at_home=
+home_ends=
+hairpin_table=7174
 
 # in_a COMMAND..., in_b COMMAND...: "ip netns exec" would mount a new sysfs,
 # in which the links' settings are hidden.
@@ -33,19 +38,48 @@ configure_end()
 	END
 }
 
+# add_namespace a|b NAME: prints the ip command.
+add_namespace()
+{
+	if [[ $home_ends == *$1* ]]; then
+		echo "netns attach $2 $$"
+	else
+		echo "netns add $2"
+	fi
+}
+
+# hairpin: sends IPv4 between two ends in one namespace over the veth pair. Over
+# lo, rdma_cm would give both the server's link. The rule must precede the one
+# for the local table, which is therefore put back behind it.
+hairpin()
+{
+	echo 1 >"/proc/sys/net/ipv4/conf/$dev_a/accept_local"
+	echo 1 >"/proc/sys/net/ipv4/conf/$dev_b/accept_local"
+	ip -batch - <<-END
+		route add $ip_b dev $dev_a src $ip_a table $hairpin_table
+		route add $ip_a dev $dev_b src $ip_b table $hairpin_table
+		rule add pref 0 iif lo lookup $hairpin_table
+		rule add pref 1 lookup local
+		rule delete pref 0 lookup local
+		rule add pref 0 lookup local protocol kernel
+		rule delete pref 1 lookup local
+	END
+}
+
 # net_up: the namespaces and the veth pair, without RDMA links. The ends have
 # different indices because the RDMA core at times compares only those.
 net_up()
 {
 	pair_down
-	pair_name=veth
+	pair_name=veth home_ends=$at_home
 	ip -batch - <<-END
-		netns add $ns_a
-		netns add $ns_b
+		$(add_namespace a "$ns_a")
+		$(add_namespace b "$ns_b")
 		link add $dev_a index 101 netns $ns_a type veth peer name $dev_b index 102 netns $ns_b
 	END
 	configure_end "$ns_a" $dev_a $ip_a $ip6_a
 	configure_end "$ns_b" $dev_b $ip_b $ip6_b
+	[ "$home_ends" != ab ] || hairpin
 }
 
 link_is_active()
@@ -73,9 +107,22 @@ pair_up()
 	idle_resources=$(pair_resources)
 }
 
+without_cqs()
+{
+	sed 's/ cq [0-9]*//'
+}
+
+# The RDMA core keeps the CQs that it lends to kernel consumers until the link
+# goes, and warns then if one is still lent.
 pair_is_idle()
 {
-	[ "$(pair_resources)" = "$idle_resources" ]
+	local now
+
+	now=$(pair_resources)
+	[ "$now" != "$idle_resources" ] || return 0
+	[ "$(without_cqs <<<"$now")" = "$(without_cqs <<<"$idle_resources")" ] &&
+		rdma resource show cq | awk -v a="$link_a" -v b="$link_b" \
+			'($2 == a || $2 == b) && !/comm \[ib_core\]/ { exit 1 }'
 }
 
 remove_idle_links()
@@ -92,6 +139,8 @@ pair_down()
 	[ -z "$link_b" ] ||
 		check "$pair_name: nothing is left behind" remove_idle_links
 	link_a='' link_b='' pair_name=''
+	[ "$home_ends" != ab ] || ip rule delete pref 0 iif lo lookup $hairpin_table
+	[ -z "$home_ends" ] || ip link delete $dev_b
 	ip -force -batch - <<-END
 		netns delete $ns_a
 		netns delete $ns_b

@@ -1,0 +1,38 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# perftest with the verbs that smoke.sh leaves out, since siw lacks most of them.
+# shellcheck source=selftests/lib.sh
+source "$(dirname "$0")/../lib.sh"
+require ib_{send,write,atomic}_{bw,lat}
+
+port=18515
+
+# completes PROGRAM SIZE ITERATIONS OPTION...: the report counts the iterations
+# of all QPs. perftest checks each completion, but never looks at the data.
+completes()
+{
+	local options=(-R -F -p "$port" -n 50 "${@:4}")
+
+	[[ $1 == ib_atomic_* ]] || options+=(-s "$2")
+	client_server "$port" "$1" -d "$link_b" "${options[@]}" --bind_source_ip "$ip_b" -- \
+		"$1" -d "$link_a" "${options[@]}" "$ip_b" | tee "$tmp/report"
+	grep -qE "^ *$2[[:space:]]+$3[[:space:]]" "$tmp/report"
+}
+
+run()
+{
+	port=$((port + 1))
+	check "$1 ${*:4}" completes "$@"
+}
+
+pair_up "$driver" "$driver"
+run ib_send_bw 65536 50 --use-srq
+run ib_send_bw 4096 200 --use-srq -q 4
+run ib_send_lat 64 50 --use-srq
+run ib_write_bw 65536 50 --write_with_imm
+run ib_write_bw 4096 200 --write_with_imm --use-srq -q 4
+run ib_write_lat 64 50 --write_with_imm
+for operation in FETCH_AND_ADD CMP_AND_SWAP; do
+	run ib_atomic_bw 8 50 -A $operation
+	run ib_atomic_lat 8 50 -A $operation
+done

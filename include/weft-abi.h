@@ -184,8 +184,9 @@ struct weft_resize_cmd {
  *
  * WEFT_RING_SEND_MORE says that more posts are likely to follow. The kernel
  * may then clear @wake and wait some microseconds for them, or until
- * WEFT_RING_SEND.
+ * WEFT_RING_SEND. It returns WEFT_RING_HELD if it does.
  */
+#define WEFT_RING_HELD 1
 #define WEFT_IOCTL_TYPE 0x1b
 #define WEFT_RING_SEND _IO(WEFT_IOCTL_TYPE, 0xe0)
 #define WEFT_RING_SEND_MORE _IO(WEFT_IOCTL_TYPE, 0xe1)

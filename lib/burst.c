@@ -47,13 +47,14 @@ void weft_burst_ring(const struct weft_context *context, uint32_t qp_num,
 {
 	struct weft_burst *burst = &weft_burst;
 	unsigned int index = find(burst, context->id, qp_num);
+	unsigned long doorbell = more ? WEFT_RING_SEND_MORE : WEFT_RING_SEND;
+	bool held = weft_context_ring(context, doorbell, qp_num) ==
+		    WEFT_RING_HELD;
 
-	if (more && index == burst->count)
+	if (held && index == burst->count)
 		hold(burst, context, qp_num);
-	else if (!more && index < burst->count)
+	else if (!held && index < burst->count)
 		drop(burst, index);
-	weft_context_ring(context, more ? WEFT_RING_SEND_MORE : WEFT_RING_SEND,
-			  qp_num);
 }
 
 void weft_burst_flush(const struct weft_context *context)

@@ -3,6 +3,7 @@
  * Turns a burst of single posts into one transmission without delaying a lone
  * post. A thread's first post on a QP goes out at once. Its later ones let the
  * kernel wait for more, until the thread runs out of completions or arms a CQ.
+ * One that reaps several completions at a time is still in its burst.
  *
  * All this is a hint. The kernel's timer sends whatever a thread forgets.
  */
@@ -34,7 +35,7 @@ struct weft_burst_mark {
 
 extern __thread struct weft_burst weft_burst;
 
-/* Rings for a QP, and notes whether the kernel may now be holding it back. */
+/* Rings for a QP, and notes whether the kernel is now holding it back. */
 void weft_burst_ring(const struct weft_context *context, uint32_t qp_num,
 		     bool more);
 /* Has the kernel send what it holds back for this thread in @context. */

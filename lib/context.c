@@ -41,12 +41,16 @@ void weft_context_free(struct ibv_context *ibv_context)
  * The work is already published, so a failure cannot be handed back. It means
  * that the queue or the link is gone, which the ring's status reports.
  */
-void weft_context_ring(const struct weft_context *context,
-		       unsigned long doorbell, uint32_t number)
+int weft_context_ring(const struct weft_context *context,
+		      unsigned long doorbell, uint32_t number)
 {
-	while (ioctl(context->doorbell_fd, doorbell, (unsigned long)number) &&
-	       errno == EINTR)
-		;
+	int result;
+
+	do
+		result = ioctl(context->doorbell_fd, doorbell,
+			       (unsigned long)number);
+	while (result < 0 && errno == EINTR);
+	return result;
 }
 
 int weft_context_query_device(struct ibv_context *context,

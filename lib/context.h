@@ -20,8 +20,8 @@ static inline struct weft_context *to_weft_context(struct ibv_context *context)
 
 struct weft_context *weft_context_alloc(struct ibv_device *device, int fd);
 void weft_context_free(struct ibv_context *ibv_context);
-void weft_context_ring(const struct weft_context *context,
-		       unsigned long doorbell, uint32_t number);
+int weft_context_ring(const struct weft_context *context,
+		      unsigned long doorbell, uint32_t number);
 int weft_context_query_device(struct ibv_context *context,
 			      const struct ibv_query_device_ex_input *input,
 			      struct ibv_device_attr_ex *attr, size_t size);

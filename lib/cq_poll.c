@@ -48,8 +48,10 @@ int weft_cq_poll(struct ibv_cq *ibv_cq, int wanted, struct ibv_wc *wc)
 	weft_lock(&cq->poll_lock);
 	pending = weft_cq_pending(cq);
 	/* A poll that gets all it wants is in no hurry for more completions. */
-	if (pending <= limit && weft_burst_end() && pending < limit)
+	if (pending < limit && weft_burst.count)
 		pending = flush_and_recount(cq);
+	if (pending <= 1)
+		weft_burst_end();
 
 	count = (int)(pending < limit ? pending : limit);
 	if (count)

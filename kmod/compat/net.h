@@ -27,7 +27,8 @@ static inline int weft_splice_page(struct socket *sock, struct page *page,
 
 	bvec_set_page(&bvec, page, length, offset);
 	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &bvec, 1, length);
-	return sock_sendmsg(sock, &msg);
+	/* As sendpage did, pass by the security hooks, which ignore kernel sockets. */
+	return sock->ops->sendmsg(sock, &msg, length);
 #endif
 }
 

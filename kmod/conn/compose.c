@@ -169,7 +169,7 @@ static enum weft_progress compose_response(struct weft_conn *conn,
 	if (!payload)
 		return WEFT_BUFFER_FULL;
 	if (segment.length)
-		denial = weft_mem_copy(&conn->qp->domain, &span,
+		denial = weft_mem_copy(&conn->tx.path, &span,
 				       IB_ACCESS_REMOTE_READ, payload,
 				       segment.length);
 	if (denial) {
@@ -261,7 +261,7 @@ static enum weft_progress compose_data(struct weft_conn *conn,
 		return WEFT_BUFFER_FULL;
 	if (entry->flags & WEFT_SEND_INLINE)
 		memcpy(payload, (u8 *)entry->sge + tx->done, segment.length);
-	else if (weft_mem_copy_list(&conn->qp->domain, &tx->cursor,
+	else if (weft_mem_copy_list(&conn->tx.path, &tx->cursor,
 				    WEFT_ACCESS_LOCAL_READ, payload,
 				    segment.length))
 		return fail_request(conn, request, IB_WC_LOC_PROT_ERR);

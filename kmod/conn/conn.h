@@ -82,6 +82,7 @@ enum weft_source {
 struct weft_transmitter {
 	enum weft_goal goal;
 	struct weft_framer framer;
+	struct weft_path path;
 	struct weft_batch unsent;
 	enum weft_send_end unsent_end;
 	u32 next_msn[WEFT_QUEUES];
@@ -99,6 +100,7 @@ struct weft_transmitter {
 
 struct weft_receiver {
 	struct weft_parser parser;
+	struct weft_path path;
 	bool broken;
 	bool completed; /* a completion will tell of the fault */
 	bool kick_due;
@@ -110,7 +112,7 @@ struct weft_receiver {
 	enum ib_wc_status receive_status;
 	u32 receive_length;
 	struct weft_cursor receive_cursor;
-	struct weft_domain receive_domain;
+	struct weft_path receive_path; /* an SRQ has a PD of its own */
 
 	/* A Send that has found no receive. */
 	bool waiting;

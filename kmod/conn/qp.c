@@ -13,6 +13,7 @@
 /* A post that comes later than this after a send is not part of its burst. */
 #define BURST_GAP_NS (500 * NSEC_PER_USEC)
 #define LINGER_PENALTY 32
+#define STREAM_REQUESTS 4
 
 static void publish_status(struct weft_qp *qp)
 {
@@ -177,6 +178,7 @@ void weft_qp_reset(struct weft_qp *qp)
 static void run(struct weft_qp *qp, int budget)
 {
 	unsigned int noio = memalloc_noio_save();
+	u32 first = qp->sq.next;
 
 	qp->linger.waiting = false;
 	WRITE_ONCE(qp->linger.peer_spoke, false);
@@ -184,6 +186,8 @@ static void run(struct weft_qp *qp, int budget)
 		weft_transmit(qp->sender, budget);
 	else if (qp->flushing)
 		flush(qp);
+	if (qp->sq.next != first)
+		qp->linger.streaming = qp->sq.next - first >= STREAM_REQUESTS;
 	memalloc_noio_restore(noio);
 }
 
@@ -204,7 +208,7 @@ static enum hrtimer_restart linger_expired(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* A post that answers the peer, or follows a pause, is awaited by someone. */
+/* Someone awaits a post that follows a pause, or that alone answers the peer. */
 static bool worth_lingering(struct weft_qp *qp)
 {
 	struct weft_linger *linger = &qp->linger;
@@ -213,19 +217,23 @@ static bool worth_lingering(struct weft_qp *qp)
 		linger->penalty--;
 		return false;
 	}
-	return qp->sender && !READ_ONCE(linger->peer_spoke) &&
+	return qp->sender &&
+	       (linger->streaming || !READ_ONCE(linger->peer_spoke)) &&
 	       local_clock() - linger->last_send < BURST_GAP_NS;
 }
 
-void weft_qp_send_doorbell(struct weft_qp *qp, bool more)
+/* Returns true if the requests wait for more. */
+bool weft_qp_send_doorbell(struct weft_qp *qp, bool more)
 {
 	struct weft_linger *linger = &qp->linger;
+	bool held;
 
 	if (!mutex_trylock(&qp->send_mutex)) {
 		weft_qp_kick(qp);
-		return;
+		return false;
 	}
-	if (!more || !worth_lingering(qp)) {
+	held = more && worth_lingering(qp);
+	if (!held) {
 		if (linger->waiting)
 			hrtimer_try_to_cancel(&linger->timer);
 		run(qp, DOORBELL_BUDGET);
@@ -236,6 +244,7 @@ void weft_qp_send_doorbell(struct weft_qp *qp, bool more)
 		hrtimer_start(&linger->timer, LINGER_NS, HRTIMER_MODE_REL);
 	}
 	mutex_unlock(&qp->send_mutex);
+	return held;
 }
 
 void weft_qp_recv_doorbell(struct weft_qp *qp)

@@ -16,6 +16,7 @@ struct weft_handle;
 struct weft_linger {
 	struct hrtimer timer;
 	bool waiting;
+	bool streaming; /* the last send took several requests */
 	u8 penalty; /* doorbells to serve at once, after waiting in vain */
 	bool peer_spoke; /* set by the receiver */
 	u64 last_send;
@@ -75,7 +76,7 @@ void weft_qp_start_flushing(struct weft_qp *qp);
 void weft_qp_fail(struct weft_qp *qp);
 void weft_qp_disconnect(struct weft_qp *qp);
 void weft_qp_reset(struct weft_qp *qp);
-void weft_qp_send_doorbell(struct weft_qp *qp, bool more);
+bool weft_qp_send_doorbell(struct weft_qp *qp, bool more);
 void weft_qp_recv_doorbell(struct weft_qp *qp);
 
 #endif

@@ -51,7 +51,7 @@ static enum weft_fault write_at(struct weft_conn *conn, u32 left, void *data,
 	struct weft_sge span = { segment->offset + segment->length - left, left,
 				 segment->stag };
 
-	return sink_fault(weft_mem_copy(&conn->qp->domain, &span,
+	return sink_fault(weft_mem_copy(&conn->rx.path, &span,
 					IB_ACCESS_REMOTE_WRITE, data, length));
 }
 
@@ -167,7 +167,7 @@ static enum weft_fault place_response(struct weft_conn *conn, void *data,
 				      u32 length)
 {
 	conn->rx.read_done += length;
-	if (weft_mem_copy_list(&conn->qp->domain, &conn->rx.read_cursor,
+	if (weft_mem_copy_list(&conn->rx.path, &conn->rx.read_cursor,
 			       IB_ACCESS_LOCAL_WRITE, data, length))
 		return blame_request(conn, IB_WC_LOC_PROT_ERR,
 				     WEFT_FAULT_LOCAL);
@@ -308,7 +308,7 @@ static enum weft_fault place_send(struct weft_conn *conn, void *data,
 {
 	struct weft_receiver *rx = &conn->rx;
 
-	if (weft_mem_copy_list(&rx->receive_domain, &rx->receive_cursor,
+	if (weft_mem_copy_list(&rx->receive_path, &rx->receive_cursor,
 			       IB_ACCESS_LOCAL_WRITE, data, length))
 		return blame_receive(conn, IB_WC_LOC_PROT_ERR,
 				     WEFT_FAULT_LOCAL);
@@ -506,8 +506,9 @@ int weft_receive_init(struct weft_conn *conn)
 	weft_parser_init(&rx->parser, conn->terms.crc,
 			 conn->terms.receive_markers);
 	rx->receive_status = IB_WC_WR_FLUSH_ERR;
-	rx->receive_domain = qp->domain;
-	rx->receive_domain.pd = qp->rq->pd;
+	rx->path.domain = qp->domain;
+	rx->receive_path.domain = qp->domain;
+	rx->receive_path.domain.pd = qp->rq->pd;
 	INIT_LIST_HEAD(&rx->waiter.node);
 	rx->waiter.wake = wake_waiter;
 	INIT_DELAYED_WORK(&rx->wait_work, wait_work);

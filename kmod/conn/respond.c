@@ -60,9 +60,9 @@ enum weft_fault weft_respond_to_read(struct weft_conn *conn,
 		return WEFT_FAULT_NO_BUFFER;
 	/* Checked now as well, so that nothing behind a bad Read takes effect. */
 	if (read->length) {
-		enum weft_denial denial =
-			weft_mem_copy(&conn->qp->domain, &span,
-				      IB_ACCESS_REMOTE_READ, NULL, 0);
+		enum weft_denial denial = weft_mem_copy(&conn->rx.path, &span,
+							IB_ACCESS_REMOTE_READ,
+							NULL, 0);
 
 		if (denial)
 			return weft_source_fault(denial);
@@ -84,7 +84,7 @@ enum weft_fault weft_respond_to_atomic(struct weft_conn *conn, const u8 *body)
 		return WEFT_FAULT_NO_BUFFER;
 	fault = weft_atomic_decode(&atomic, body);
 	if (!fault)
-		fault = weft_source_fault(weft_mem_atomic(&conn->qp->domain,
+		fault = weft_source_fault(weft_mem_atomic(&conn->rx.path,
 							  &atomic,
 							  &response->original));
 	if (fault)

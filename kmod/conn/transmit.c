@@ -9,6 +9,7 @@ void weft_transmit_init(struct weft_conn *conn)
 {
 	struct weft_transmitter *tx = &conn->tx;
 
+	tx->path.domain = conn->qp->domain;
 	tx->framer.crc = conn->terms.crc;
 	tx->framer.markers = conn->terms.send_markers;
 	for (int queue = 0; queue < WEFT_QUEUES; queue++)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "mem/access.h"
 
+#include "compat/copy.h"
+
 #define WRITES (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
 
 /* A process that hammers the word must not hold a CPU for ever. */
@@ -11,9 +13,10 @@ static bool is_local(u32 access)
 	return access <= IB_ACCESS_LOCAL_WRITE;
 }
 
-static enum weft_denial judge(const struct weft_domain *domain,
-			      const struct weft_region *region,
-			      const struct weft_sge *span, u32 access)
+static __always_inline enum weft_denial judge(const struct weft_domain *domain,
+					      const struct weft_region *region,
+					      const struct weft_sge *span,
+					      u32 access)
 {
 	if (!region->valid || region->stag != span->lkey)
 		return WEFT_DENIED_STAG;
@@ -33,15 +36,36 @@ static enum weft_denial judge(const struct weft_domain *domain,
 	return WEFT_GRANTED;
 }
 
+/*
+ * A region is freed a grace period after its removal has been counted. So while
+ * the count stands, whatever was found at that count is still there.
+ */
+static __always_inline struct weft_region *recall(struct weft_path *path,
+						  u32 stag)
+{
+	u64 removals = atomic64_read_acquire(&path->domain.regions->removals);
+
+	if (unlikely(!path->region || path->removals != removals ||
+		     path->index != weft_stag_index(stag))) {
+		path->region = weft_region_find(&path->domain, stag);
+		path->removals = removals;
+		path->index = weft_stag_index(stag);
+	}
+	return path->region;
+}
+
 /* With softirqs off a reader overtakes waiting writers, and could for ever. */
-static void give_way(const struct weft_region *region)
+static __always_inline void enter_gate(struct weft_region *region)
+	__acquires(&region->gate)
 {
 	while (unlikely(atomic_read(&region->writers)))
 		cpu_relax();
+	read_lock(&region->gate);
 }
 
 /* Returns where @addr is, and cuts @length to what is contiguous from there. */
-static void *locate(const struct weft_extent *extent, u64 addr, u32 *length)
+static __always_inline void *locate(const struct weft_extent *extent, u64 addr,
+				    u32 *length)
 {
 	size_t page_size = 1UL << extent->page_shift;
 	u64 offset = addr - extent->start + extent->first;
@@ -55,16 +79,18 @@ static void *locate(const struct weft_extent *extent, u64 addr, u32 *length)
 	return at;
 }
 
-static void move(void *memory, void *buffer, u32 length, u32 access)
+static __always_inline void move(void *memory, void *buffer, u32 length,
+				 u32 access)
 {
 	if (access & WRITES)
-		memcpy(memory, buffer, length);
+		weft_copy(memory, buffer, length);
 	else
-		memcpy(buffer, memory, length);
+		weft_copy(buffer, memory, length);
 }
 
-static void move_extent(const struct weft_extent *extent, u64 addr,
-			void *buffer, u32 length, u32 access)
+static __always_inline void move_extent(const struct weft_extent *extent,
+					u64 addr, void *buffer, u32 length,
+					u32 access)
 {
 	u32 run;
 
@@ -77,41 +103,48 @@ static void move_extent(const struct weft_extent *extent, u64 addr,
 	}
 }
 
-/*
- * Checks all of @span, which is not empty, and copies its first @length bytes
- * to or from @buffer.
- */
-enum weft_denial weft_mem_copy(const struct weft_domain *domain,
-			       const struct weft_sge *span, u32 access,
-			       void *buffer, u32 length)
+static __always_inline enum weft_denial copy_span(struct weft_path *path,
+						  const struct weft_sge *span,
+						  u32 access, void *buffer,
+						  u32 length)
 {
 	enum weft_denial denial = WEFT_DENIED_STAG;
 	struct weft_region *region;
 
 	/* With no DMA device, a kernel consumer's DMA addresses are virtual. */
-	if (span->lkey == WEFT_STAG_LOCAL_DMA && domain->kernel &&
+	if (span->lkey == WEFT_STAG_LOCAL_DMA && path->domain.kernel &&
 	    is_local(access)) {
 		move((void *)(uintptr_t)span->addr, buffer, length, access);
 		return WEFT_GRANTED;
 	}
 
-	rcu_read_lock();
-	region = weft_region_find(domain, span->lkey);
+	rcu_read_lock_bh();
+	region = recall(path, span->lkey);
 	if (region) {
-		give_way(region);
-		read_lock_bh(&region->gate);
-		denial = judge(domain, region, span, access);
+		enter_gate(region);
+		denial = judge(&path->domain, region, span, access);
 		if (!denial)
 			move_extent(&region->extent, span->addr, buffer, length,
 				    access);
-		read_unlock_bh(&region->gate);
+		read_unlock(&region->gate);
 	}
-	rcu_read_unlock();
+	rcu_read_unlock_bh();
 	return denial;
 }
 
+/*
+ * Checks all of @span, which is not empty, and copies its first @length bytes
+ * to or from @buffer.
+ */
+enum weft_denial weft_mem_copy(struct weft_path *path,
+			       const struct weft_sge *span, u32 access,
+			       void *buffer, u32 length)
+{
+	return copy_span(path, span, access, buffer, length);
+}
+
 /* The list has at least @length bytes left. */
-enum weft_denial weft_mem_copy_list(const struct weft_domain *domain,
+enum weft_denial weft_mem_copy_list(struct weft_path *path,
 				    struct weft_cursor *cursor, u32 access,
 				    void *buffer, u32 length)
 {
@@ -128,7 +161,7 @@ enum weft_denial weft_mem_copy_list(const struct weft_domain *domain,
 			continue;
 		}
 		piece = min(span.length, length);
-		denial = weft_mem_copy(domain, &span, access, buffer, piece);
+		denial = copy_span(path, &span, access, buffer, piece);
 		if (denial)
 			return denial;
 		cursor->offset += piece;
@@ -165,7 +198,7 @@ static bool apply(const struct weft_extent *extent,
 	return false;
 }
 
-enum weft_denial weft_mem_atomic(const struct weft_domain *domain,
+enum weft_denial weft_mem_atomic(struct weft_path *path,
 				 const struct weft_atomic *atomic,
 				 u64 *original)
 {
@@ -173,16 +206,16 @@ enum weft_denial weft_mem_atomic(const struct weft_domain *domain,
 	enum weft_denial denial = WEFT_DENIED_STAG;
 	struct weft_region *region;
 
-	rcu_read_lock();
-	region = weft_region_find(domain, span.lkey);
+	rcu_read_lock_bh();
+	region = recall(path, span.lkey);
 	if (region) {
-		give_way(region);
-		read_lock_bh(&region->gate);
-		denial = judge(domain, region, &span, IB_ACCESS_REMOTE_ATOMIC);
+		enter_gate(region);
+		denial = judge(&path->domain, region, &span,
+			       IB_ACCESS_REMOTE_ATOMIC);
 		if (!denial && !apply(&region->extent, atomic, original))
 			denial = WEFT_DENIED_OPERATION;
-		read_unlock_bh(&region->gate);
+		read_unlock(&region->gate);
 	}
-	rcu_read_unlock();
+	rcu_read_unlock_bh();
 	return denial;
 }

@@ -25,13 +25,13 @@ struct weft_cursor {
 	u32 offset;
 };
 
-enum weft_denial weft_mem_copy(const struct weft_domain *domain,
+enum weft_denial weft_mem_copy(struct weft_path *path,
 			       const struct weft_sge *span, u32 access,
 			       void *buffer, u32 length);
-enum weft_denial weft_mem_copy_list(const struct weft_domain *domain,
+enum weft_denial weft_mem_copy_list(struct weft_path *path,
 				    struct weft_cursor *cursor, u32 access,
 				    void *buffer, u32 length);
-enum weft_denial weft_mem_atomic(const struct weft_domain *domain,
+enum weft_denial weft_mem_atomic(struct weft_path *path,
 				 const struct weft_atomic *atomic,
 				 u64 *original);
 

@@ -140,6 +140,8 @@ int weft_region_destroy(struct weft_regions *regions,
 	open_gate(region);
 
 	xa_erase(&regions->table, weft_stag_index(region->stag));
+	/* Fully ordered, between the two: see recall() in access.c. */
+	atomic64_inc_return(&regions->removals);
 	free_pages_list(region);
 	kfree_rcu(region, rcu);
 	return 0;

@@ -60,6 +60,7 @@ struct weft_region {
 struct weft_regions {
 	struct xarray table;
 	u32 next_index;
+	atomic64_t removals;
 };
 
 /* On whose behalf memory is touched. */
@@ -80,6 +81,14 @@ weft_region_find(const struct weft_domain *domain, u32 stag)
 {
 	return xa_load(&domain->regions->table, weft_stag_index(stag));
 }
+
+/* One owner's way to memory, which remembers the region that it last found. */
+struct weft_path {
+	struct weft_domain domain;
+	struct weft_region *region;
+	u64 removals;
+	u32 index;
+};
 
 static inline bool weft_region_is_window(const struct weft_region *region)
 {

@@ -4,6 +4,7 @@
 #define WEFT_PROTO_BASE_H
 
 #include <linux/types.h>
+#include <asm/byteorder.h>
 
 #ifdef __KERNEL__
 #include <linux/crc32c.h>
@@ -56,35 +57,41 @@ static inline u32 weft_max(u32 a, u32 b)
 
 static inline u16 weft_get16(const u8 *at)
 {
-	return at[0] << 8 | at[1];
+	__be16 value;
+
+	__builtin_memcpy(&value, at, sizeof(value));
+	return __be16_to_cpu(value);
 }
 
 static inline u32 weft_get32(const u8 *at)
 {
-	return (u32)at[0] << 24 | at[1] << 16 | at[2] << 8 | at[3];
+	__be32 value;
+
+	__builtin_memcpy(&value, at, sizeof(value));
+	return __be32_to_cpu(value);
 }
 
 static inline u64 weft_get64(const u8 *at)
 {
-	return (u64)weft_get32(at) << 32 | weft_get32(at + 4);
+	__be64 value;
+
+	__builtin_memcpy(&value, at, sizeof(value));
+	return __be64_to_cpu(value);
 }
 
 static inline void weft_put16(u8 *at, u16 value)
 {
-	at[0] = value >> 8;
-	at[1] = value;
+	__builtin_memcpy(at, &(__be16){ __cpu_to_be16(value) }, sizeof(value));
 }
 
 static inline void weft_put32(u8 *at, u32 value)
 {
-	weft_put16(at, value >> 16);
-	weft_put16(at + 2, value);
+	__builtin_memcpy(at, &(__be32){ __cpu_to_be32(value) }, sizeof(value));
 }
 
 static inline void weft_put64(u8 *at, u64 value)
 {
-	weft_put32(at, value >> 32);
-	weft_put32(at + 4, value);
+	__builtin_memcpy(at, &(__be64){ __cpu_to_be64(value) }, sizeof(value));
 }
 
 #endif

@@ -154,42 +154,56 @@ static u32 pad_length(const struct weft_parser *parser)
 	return -(WEFT_FPDU_LENGTH_FIELD + weft_get16(parser->header)) & 3;
 }
 
-static void leave_payload(struct weft_parser *parser)
+static bool holds_its_header(const struct weft_parser *parser)
 {
-	enter(parser, pad_length(parser) ? FIELD_PAD : FIELD_CRC);
+	return weft_get16(parser->header) >=
+	       weft_header_length(parser->header + WEFT_FPDU_LENGTH_FIELD);
+}
+
+static enum weft_step judge_header(struct weft_parser *parser)
+{
+	const u8 *ddp = parser->header + WEFT_FPDU_LENGTH_FIELD;
+	u32 payload = weft_get16(parser->header) - weft_header_length(ddp);
+
+	parser->segment.length = payload;
+	parser->payload_left = payload;
+	parser->fault = weft_segment_decode(&parser->segment, ddp);
+	if (!parser->fault)
+		parser->fault = check_segment(parser);
+	enter(parser, payload ? FIELD_PAYLOAD : FIELD_PAD);
+	return parser->fault ? WEFT_STEP_MORE : WEFT_STEP_BEGIN;
+}
+
+static u32 header_size(const struct weft_parser *parser)
+{
+	return WEFT_FPDU_LENGTH_FIELD +
+	       weft_header_length(parser->header + WEFT_FPDU_LENGTH_FIELD);
 }
 
 static enum weft_step parse_header(struct weft_parser *parser,
 				   struct weft_input *input, u32 available)
 {
-	const u8 *ddp = parser->header + WEFT_FPDU_LENGTH_FIELD;
-	u32 ulpdu = weft_get16(parser->header);
-	u32 length = weft_header_length(ddp);
-
 	if (!gather(parser, input, available, parser->header,
-		    WEFT_FPDU_LENGTH_FIELD + length))
+		    header_size(parser)))
 		return WEFT_STEP_MORE;
-
-	parser->segment.length = ulpdu - length;
-	parser->payload_left = ulpdu - length;
-	parser->fault = weft_segment_decode(&parser->segment, ddp);
-	if (!parser->fault)
-		parser->fault = check_segment(parser);
-	if (parser->payload_left)
-		enter(parser, FIELD_PAYLOAD);
-	else
-		leave_payload(parser);
-	return parser->fault ? WEFT_STEP_MORE : WEFT_STEP_BEGIN;
+	return judge_header(parser);
 }
 
 static enum weft_step parse_prefix(struct weft_parser *parser,
 				   struct weft_input *input, u32 available)
 {
-	if (!gather(parser, input, available, parser->header, PREFIX))
+	bool at_hand = !parser->gathered && available >= sizeof(parser->header);
+
+	if (at_hand)
+		memcpy(parser->header, input->next, sizeof(parser->header));
+	else if (!gather(parser, input, available, parser->header, PREFIX))
 		return WEFT_STEP_MORE;
-	if (weft_get16(parser->header) <
-	    weft_header_length(parser->header + WEFT_FPDU_LENGTH_FIELD))
+	if (!holds_its_header(parser))
 		return give_up(parser, WEFT_FAULT_FRAMING);
+	if (at_hand) {
+		take(parser, input, header_size(parser));
+		return judge_header(parser);
+	}
 	parser->field = FIELD_HEADER;
 	return WEFT_STEP_MORE;
 }
@@ -204,7 +218,7 @@ static enum weft_step parse_payload(struct weft_parser *parser,
 	input->payload_length = length;
 	parser->payload_left -= length;
 	if (!parser->payload_left)
-		leave_payload(parser);
+		enter(parser, FIELD_PAD);
 
 	if (parser->fault)
 		return WEFT_STEP_MORE;
@@ -217,20 +231,9 @@ static enum weft_step parse_payload(struct weft_parser *parser,
 	return WEFT_STEP_MORE;
 }
 
-static enum weft_step parse_crc(struct weft_parser *parser,
-				struct weft_input *input, u32 available)
+static enum weft_step judge_frame(struct weft_parser *parser, const u8 *crc)
 {
-	bool whole;
-
-	weft_parser_leave(parser, input);
-	whole = gather(parser, input, available, parser->trailer,
-		       WEFT_FPDU_CRC);
-	input->unsummed = input->next;
-	if (!whole)
-		return WEFT_STEP_MORE;
-
-	if (parser->crc &&
-	    __builtin_bswap32(weft_get32(parser->trailer)) != ~parser->sum)
+	if (parser->crc && __builtin_bswap32(weft_get32(crc)) != ~parser->sum)
 		return give_up(parser, WEFT_FAULT_CRC);
 	if (parser->fault)
 		return give_up(parser, parser->fault);
@@ -239,6 +242,35 @@ static enum weft_step parse_crc(struct weft_parser *parser,
 	parser->frame_position = parser->position;
 	enter(parser, FIELD_PREFIX);
 	return WEFT_STEP_END;
+}
+
+static enum weft_step parse_crc(struct weft_parser *parser,
+				struct weft_input *input, u32 available)
+{
+	const u8 *crc = parser->trailer;
+
+	weft_parser_leave(parser, input);
+	if (!parser->gathered && available >= WEFT_FPDU_CRC)
+		crc = take(parser, input, WEFT_FPDU_CRC);
+	else if (!gather(parser, input, available, parser->trailer,
+			 WEFT_FPDU_CRC))
+		crc = NULL;
+	input->unsummed = input->next;
+	return crc ? judge_frame(parser, crc) : WEFT_STEP_MORE;
+}
+
+/* Returns how many of the @available bytes are left for the CRC. */
+static u32 skip_pad(struct weft_parser *parser, struct weft_input *input,
+		    u32 available)
+{
+	u32 missing = pad_length(parser) - parser->gathered;
+	u32 length = weft_min(available, missing);
+
+	take(parser, input, length);
+	parser->gathered += length;
+	if (length == missing)
+		enter(parser, FIELD_CRC);
+	return available - length;
 }
 
 static enum weft_step parse_field(struct weft_parser *parser,
@@ -262,13 +294,9 @@ static enum weft_step parse_field(struct weft_parser *parser,
 	case FIELD_PAYLOAD:
 		return parse_payload(parser, input, available);
 	case FIELD_PAD:
-		if (gather(parser, input, available, parser->trailer,
-			   pad_length(parser)))
-			enter(parser, FIELD_CRC);
-		return WEFT_STEP_MORE;
-	default:
-		return parse_crc(parser, input, available);
+		available = skip_pad(parser, input, available);
 	}
+	return available ? parse_crc(parser, input, available) : WEFT_STEP_MORE;
 }
 
 enum weft_step weft_parser_step(struct weft_parser *parser,

@@ -35,6 +35,26 @@ static struct weft_socket *to_socket(struct weft_stream *stream)
 	return container_of(stream, struct weft_socket, stream);
 }
 
+/*
+ * TCP splices a large page as many small ones. Returns the length of the run of
+ * adjacent fragments at @offset, which all lie in the kernel's linear map.
+ */
+static u32 read_run(struct skb_seq_state *cursor, u32 offset, u32 length,
+		    const u8 **data)
+{
+	u32 run = skb_seq_read(offset, data, cursor);
+
+	while (run && run < length) {
+		const u8 *next;
+		u32 more = skb_seq_read(offset + run, &next, cursor);
+
+		if (!more || next != *data + run)
+			break;
+		run += more;
+	}
+	return min(run, length);
+}
+
 static int deliver_skb(read_descriptor_t *desc, struct sk_buff *skb,
 		       unsigned int offset, size_t length)
 {
@@ -48,14 +68,13 @@ static int deliver_skb(read_descriptor_t *desc, struct sk_buff *skb,
 		unsigned int piece, taken;
 		const u8 *data;
 
-		piece = skb_seq_read(done, &data, &cursor);
+		piece = read_run(&cursor, done, length - done, &data);
 		if (!piece) {
 			/* The payload is in a device's memory. */
 			s->error = -EIO;
 			desc->count = 0;
 			return done;
 		}
-		piece = min_t(size_t, piece, length - done);
 		taken = s->events->data(s->owner, data, piece);
 		s->paused = taken < piece;
 		done += taken;

@@ -38,8 +38,9 @@ static long ring(struct weft_handle *handle, unsigned int command)
 	case WEFT_RING_SEND_MORE:
 		if (!handle->qp)
 			return -ENOENT;
-		weft_qp_send_doorbell(handle->qp,
-				      command == WEFT_RING_SEND_MORE);
+		if (weft_qp_send_doorbell(handle->qp,
+					  command == WEFT_RING_SEND_MORE))
+			return WEFT_RING_HELD;
 		return 0;
 	case WEFT_RING_RECV:
 		if (!handle->qp)

@@ -319,6 +319,21 @@ static void test_burst(void)
 	expect_doorbells("send 1");
 }
 
+static void test_burst_in_a_stream(void)
+{
+	struct rig rig = rig_create(8);
+	struct ibv_wc wc[4];
+
+	kernel.never_holds = true;
+	post_twice(&rig);
+	ring_complete(rig.cq_ring, completion);
+	ring_complete(rig.cq_ring, completion);
+	expect_eq(ibv_poll_cq(rig.cq, ARRAY_SIZE(wc), wc), 2);
+	expect_ok(post_empty(rig.qp));
+	expect_ok(ibv_req_notify_cq(rig.cq, 0));
+	expect_doorbells("send 1, more 1, more 1");
+}
+
 static void test_burst_of_many_qps(void)
 {
 	struct rig rig = rig_create(2);
@@ -329,7 +344,7 @@ static void test_burst_of_many_qps(void)
 	}
 	*kernel.doorbells = 0;
 	post_twice(&rig);
-	expect_doorbells("send 9, send 1, more 9");
+	expect_doorbells("send 9, more 9, send 1");
 }
 
 static void test_burst_of_closed_context(void)
@@ -374,6 +389,7 @@ static const struct test_case cases[] = {
 	{ .name = "poll", .run = test_poll },
 	{ .name = "poll_ex", .run = test_poll_ex },
 	{ .name = "burst", .run = test_burst },
+	{ .name = "burst_in_a_stream", .run = test_burst_in_a_stream },
 	{ .name = "burst_of_many_qps", .run = test_burst_of_many_qps },
 	{ .name = "burst_of_closed_context",
 	  .run = test_burst_of_closed_context },

@@ -163,7 +163,9 @@ int ioctl(int fd, unsigned long request, ...)
 	/* The descriptor has to be open still. */
 	expect_ok(eventfd_write(fd, 1));
 	log_doorbell(request, (uintptr_t)arg);
-	return 0;
+	return request == WEFT_RING_SEND_MORE && !kernel.never_holds ?
+		       WEFT_RING_HELD :
+		       0;
 }
 
 void check_command(const char *where, uint32_t command, size_t data_size)

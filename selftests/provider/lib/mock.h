@@ -39,6 +39,7 @@ struct mock_kernel {
 
 	/* Such as "send 1, more 1, recv 2". */
 	char doorbells[256];
+	bool never_holds;
 };
 
 extern struct mock_kernel kernel;

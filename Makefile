@@ -5,7 +5,7 @@ O ?= build
 
 out := $(abspath $(O))
 parts := kmod lib tools
-guest_commands := demo test test-long bench lint
+guest_commands := demo test test-long bench profile lint
 
 # Debian's kernel.release is not what "uname -r" prints; this header always is.
 release_header = $(wildcard $(KDIR)/include/generated/utsrelease.h)
@@ -74,7 +74,8 @@ help:
 	@echo '  make demo       add two links, and show rping and a bandwidth test'
 	@echo '  make test       unit tests and selftests [TESTS="name..."] [CAPTURES=dir]'
 	@echo '  make test-long  the slow tests [TESTS="name..."]'
-	@echo '  make bench      instructions per message for weft, siw and TCP'
+	@echo '  make bench      cost per message for weft, siw, rxe and TCP [CASES="glob..."]'
+	@echo '  make profile    a perf report for one case [CASES=case] [DRIVERS=column]'
 	@echo '  make shell      a prompt, or one command [CMD="command"]'
 	@echo '  make lint       style and static checks'
 	@echo '  make format     apply clang-format [FILES="file..."]'

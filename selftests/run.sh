@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # run.sh [-l] [NAME...]: run the tests on this machine, or with -l list them.
 # A name is a test's (smoke, unit/mpa, or just mpa) or a folder's (unit, long).
-# Without one, all run but those in long/ and hosts/.
+# Without one, all run but those in counted/, hosts/ and long/.
 set -eu -o pipefail
 shopt -s nullglob
 
@@ -14,8 +14,8 @@ all_tests()
 {
 	local file
 
-	for file in unit/*.c *.sh long/*.sh hosts/*.sh; do
-		[[ $file =~ ^(bench|lib|run)\.sh$ ]] || echo "${file%.*}"
+	for file in unit/*.c *.sh {counted,hosts,long}/*.sh; do
+		[[ $file =~ ^(bench|lib|profile|run)\.sh$ ]] || echo "${file%.*}"
 	done
 }
 
@@ -23,7 +23,7 @@ select_tests()
 {
 	local name
 
-	(($# > 0)) || all_tests | grep -vE '^(long|hosts)/'
+	(($# > 0)) || all_tests | grep -vE '^(counted|hosts|long)/'
 	for name; do
 		all_tests | awk -F/ -v name="${name%.sh}" '
 			$0 == name || $1 == name || $NF == name { print; found = 1 }

@@ -3,6 +3,9 @@
 # The guests' kernels. Each is a folder /kernels/NAME in the root, holding
 # "vmlinuz" and "release", with its modules and headers in the usual places.
 
+# shellcheck disable=SC2034
+bench_kernel=trixie-backports
+
 # kernel_name VERSION|SUITE
 kernel_name()
 {

@@ -86,6 +86,16 @@ run_two_hosts()
 	wait
 }
 
+# On the kernel that the documented figures come from.
+run_counted()
+{
+	(($# > 0)) || return 0
+	build "$bench_kernel"
+	enqueue counted "$(kernel_version "$bench_kernel")" "$@"
+	say "Booting a guest that counts instructions"
+	ICOUNT=1 test_guest counted "$bench_kernel" counted
+}
+
 run_units()
 {
 	(($# > 0)) || return 0
@@ -129,7 +139,7 @@ add_up()
 # run_suite NAMES [SMOKE_KERNEL...]
 run_suite()
 {
-	local list name units=() hosts=() tests=() others=() names
+	local list name units=() hosts=() counted=() tests=() others=() names
 
 	read -ra names <<<"$1"
 	list=$("$tree/selftests/run.sh" -l "${names[@]}") || exit
@@ -137,6 +147,7 @@ run_suite()
 		case $name in
 		unit/*) units+=("$name") ;;
 		hosts/*) hosts+=("$name") ;;
+		counted/*) counted+=("$name") ;;
 		*) tests+=("$name") ;;
 		esac
 	done
@@ -144,7 +155,7 @@ run_suite()
 		[ "$name" = "$kernel" ] || others+=("$name")
 	done
 
-	prepare "$kernel" "${others[@]}"
+	prepare "$kernel" "${others[@]}" ${counted:+"$bench_kernel"}
 	enqueue "$kernel" "$(kernel_version "$kernel")" "${tests[@]}"
 	run_units "${units[@]}"
 	((${#tests[@]} + ${#hosts[@]} == 0)) || build "$kernel"
@@ -154,6 +165,7 @@ run_suite()
 	done
 	run_lanes "${others[@]}"
 	run_two_hosts "${hosts[@]}"
+	run_counted "${counted[@]}"
 	add_up
 }
 
@@ -171,5 +183,5 @@ run_tests()
 run_long_tests()
 {
 	export DEADLINE=${DEADLINE:-14400}
-	run_suite "${TESTS:-long}"
+	run_suite "${TESTS:-long counted}"
 }

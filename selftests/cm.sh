@@ -73,7 +73,7 @@ beside_port_mapper()
 
 pair_up "$driver" "$driver"
 ip -n "$ns_a" neighbour add $ip_silent lladdr 02:00:00:00:00:99 dev "$dev_a"
-for program in events parameters link_settings; do
+for program in events parameters link_settings races; do
 	timeout=300 check_ktap $program "$programs/cm/$program"
 done
 timeout=600 check_ktap "1,000 connections on one CPU" "$programs/cm/churn"

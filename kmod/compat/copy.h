@@ -5,6 +5,10 @@
 
 #include <linux/string.h>
 
+#ifdef CONFIG_HIGHMEM
+#error "weft needs every page in the kernel's linear map: use a 64-bit kernel"
+#endif
+
 #define WEFT_LONG_COPY 256
 
 /*

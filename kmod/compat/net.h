@@ -44,6 +44,15 @@ static inline void weft_sock_hold_net(struct sock *sk)
 #endif
 }
 
+/* Keeps a socket out of I/O reclaim, and its copies in pages of its own. */
+static inline void weft_sock_set_noio(struct sock *sk)
+{
+	sk->sk_allocation = GFP_NOIO;
+#ifdef WEFT_HAVE_TASK_FRAG_CHOICE
+	sk->sk_use_task_frag = false;
+#endif
+}
+
 /* bind and connect take a struct sockaddr or a struct sockaddr_unsized. */
 static inline void *weft_sockaddr(struct sockaddr_storage *address)
 {

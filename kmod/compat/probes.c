@@ -15,6 +15,9 @@ void weft_probe(struct ib_device_ops *ops)
 #ifdef PROBE_NET_REFCNT_UPGRADE
 	sk_net_refcnt_upgrade(NULL);
 #endif
+#ifdef PROBE_TASK_FRAG_CHOICE
+	((struct sock *)ops)->sk_use_task_frag = false;
+#endif
 #ifdef PROBE_HRTIMER_SETUP
 	hrtimer_setup(NULL, NULL, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 #endif

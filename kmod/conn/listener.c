@@ -362,6 +362,9 @@ int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 	id->provider_data = NULL;
 	if (!serves_namespace(link, net))
 		return 0;
+	/* Only within one port space does rdma_cm keep listeners apart. */
+	if (weft_rdma_id(id)->ps != RDMA_PS_TCP)
+		return 0;
 
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
 	if (!listener)

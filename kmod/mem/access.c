@@ -54,12 +54,11 @@ static __always_inline struct weft_region *recall(struct weft_path *path,
 	return path->region;
 }
 
-/* With softirqs off a reader overtakes waiting writers, and could for ever. */
 static __always_inline void enter_gate(struct weft_region *region)
 	__acquires(&region->gate)
 {
-	while (unlikely(atomic_read(&region->writers)))
-		cpu_relax();
+	if (unlikely(atomic_read(&region->writers)))
+		weft_region_give_way(region);
 	read_lock(&region->gate);
 }
 

@@ -20,9 +20,23 @@ static void shut_gate(struct weft_region *region) __acquires(&region->gate)
 
 static void open_gate(struct weft_region *region) __releases(&region->gate)
 {
+	WRITE_ONCE(region->openings, region->openings + 1);
 	write_unlock(&region->gate);
 	atomic_dec(&region->writers);
 	local_bh_enable();
+}
+
+/*
+ * With softirqs off a reader overtakes waiting writers, and could for ever. So
+ * it lets one of them pass, and no more.
+ */
+void weft_region_give_way(struct weft_region *region)
+{
+	u32 openings = READ_ONCE(region->openings);
+
+	while (atomic_read(&region->writers) &&
+	       READ_ONCE(region->openings) == openings)
+		cpu_relax();
 }
 
 /* A window borrows its region's page list. */
@@ -120,9 +134,14 @@ static void close_region(struct weft_region *region)
 	}
 }
 
-bool weft_region_has_windows(struct weft_region *region)
+/* While a region is being replaced, no window may come to hold it. */
+bool weft_region_set_retiring(struct weft_region *region, bool retiring)
 {
-	return READ_ONCE(region->windows);
+	shut_gate(region);
+	retiring = retiring && !region->windows;
+	region->retiring = retiring;
+	open_gate(region);
+	return retiring;
 }
 
 /* On success the memory is the caller's again. */
@@ -206,7 +225,7 @@ static bool may_back(const struct weft_region *parent,
 
 	if (entry->bind.access & REMOTE_CHANGES)
 		needed |= IB_ACCESS_LOCAL_WRITE;
-	return parent->valid && parent->pd == window->pd &&
+	return parent->valid && !parent->retiring && parent->pd == window->pd &&
 	       parent->stag == entry->bind.lkey &&
 	       (parent->access & needed) == needed &&
 	       weft_extent_holds(&parent->extent, entry->remote_addr,

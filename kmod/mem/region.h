@@ -48,7 +48,9 @@ struct weft_region {
 	/* Guards the fields below. A window's comes before its region's. */
 	rwlock_t gate;
 	atomic_t writers; /* waiting or inside */
+	u32 openings;
 	bool valid;
+	bool retiring;
 	u32 stag;
 	u32 access;
 	struct weft_extent extent;
@@ -107,7 +109,8 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 				       struct ib_pd *pd, size_t pages);
 void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 		      u64 start, u32 access);
-bool weft_region_has_windows(struct weft_region *region);
+void weft_region_give_way(struct weft_region *region);
+bool weft_region_set_retiring(struct weft_region *region, bool retiring);
 int weft_region_destroy(struct weft_regions *regions,
 			struct weft_region *region);
 bool weft_region_register(const struct weft_domain *domain,

@@ -70,7 +70,7 @@ static void set_peer_timeout(struct sock *sk, unsigned int timeout_ms)
 void weft_socket_configure(struct socket *sock,
 			   const struct weft_stream_options *options)
 {
-	sock->sk->sk_allocation = GFP_NOIO;
+	weft_sock_set_noio(sock->sk);
 	tcp_sock_set_nodelay(sock->sk);
 	if (options->tos)
 		weft_socket_set_tos(sock, options->tos);

@@ -10,11 +10,20 @@
 
 #define SEND_RETRY_DELAY (HZ / 50)
 
+#define SHORT_SEND SZ_16K
+#define PAGES_PER_ROUND 16
+
 struct weft_socket {
 	struct weft_stream stream;
 	struct socket *sock;
 	struct work_struct receive_work;
 	struct delayed_work retry_work;
+
+	/* The sender's: see may_splice(). */
+	const struct page *last_page;
+	u32 pages_in_round;
+	u64 last_round_end;
+	u64 bytes_sent;
 
 	/* Guarded by the socket lock, under which TCP makes its callbacks. */
 	const struct weft_stream_events *events; /* NULL unless attached */
@@ -229,6 +238,43 @@ static void retry_work(struct work_struct *work)
 	release_sock(s->sock->sk);
 }
 
+/*
+ * A splice holds its whole page, but is charged by the byte. So that a peer
+ * that stops reading cannot hold a page for every few bytes, short sends take
+ * pages in rounds, and are copied while two rounds are unacknowledged.
+ */
+static bool may_splice(struct weft_socket *s, const struct page *page,
+		       u32 length)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sock->sk);
+
+	if (length >= SHORT_SEND || page == s->last_page)
+		return true;
+	if (s->pages_in_round == PAGES_PER_ROUND) {
+		u32 unacked = READ_ONCE(tp->write_seq) - READ_ONCE(tp->snd_una);
+
+		if (unacked > s->bytes_sent - s->last_round_end)
+			return false;
+		s->last_round_end = s->bytes_sent;
+		s->pages_in_round = 0;
+	}
+	s->pages_in_round++;
+	s->last_page = page;
+	return true;
+}
+
+static int send_page(struct weft_socket *s, struct page *page, u32 offset,
+		     u32 length, int flags)
+{
+	struct kvec bytes = { page_address(page) + offset, length };
+
+	if (may_splice(s, page, length))
+		return weft_splice_page(s->sock, page, offset, length, flags);
+	s->last_page = NULL;
+	return kernel_sendmsg(s->sock, &(struct msghdr){ .msg_flags = flags },
+			      &bytes, 1, length);
+}
+
 static int socket_send(struct weft_stream *stream, struct page *page,
 		       u32 offset, u32 length, enum weft_send_end end)
 {
@@ -239,10 +285,11 @@ static int socket_send(struct weft_stream *stream, struct page *page,
 	struct weft_socket *s = to_socket(stream);
 	int sent;
 
-	sent = weft_splice_page(s->sock, page, offset, length,
-				MSG_DONTWAIT | MSG_NOSIGNAL | flags[end]);
+	sent = send_page(s, page, offset, length,
+			 MSG_DONTWAIT | MSG_NOSIGNAL | flags[end]);
 	if (sent == -EAGAIN || sent == -ENOMEM || sent == -ENOBUFS)
 		sent = 0;
+	s->bytes_sent += max(sent, 0);
 	/* Short of memory, not of room: no ACK may come to wake us. */
 	if (sent >= 0 && sent < length && sk_stream_is_writeable(s->sock->sk))
 		queue_delayed_work(weft_data_wq, &s->retry_work,

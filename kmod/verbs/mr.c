@@ -80,8 +80,9 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 				   struct ib_pd *pd, struct ib_udata *udata)
 {
 	struct weft_mr *mr = to_weft_mr(ibmr);
+	struct ib_mr *successor;
 
-	if (weft_region_has_windows(mr->region))
+	if (!weft_region_set_retiring(mr->region, true))
 		return ERR_PTR(-EBUSY);
 	if (!(flags & IB_MR_REREG_TRANS)) {
 		start = mr->umem->address;
@@ -90,7 +91,10 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 	}
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->region->access;
-	return pin_mr(pd, start, length, iova, access);
+	successor = pin_mr(pd, start, length, iova, access);
+	if (IS_ERR(successor))
+		weft_region_set_retiring(mr->region, false);
+	return successor;
 }
 
 static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)

@@ -161,12 +161,18 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS || mask & IB_QP_CAP)
 		return -EOPNOTSUPP;
 
+	/* iw_cm's disconnect holds no reference, and may race with a destroy. */
+	if (!refcount_inc_not_zero(&qp->handle->users))
+		return -EINVAL;
 	mutex_lock(&qp->control);
-	if (mask & IB_QP_STATE)
+	if (qp->destroyed)
+		err = -EINVAL;
+	else if (mask & IB_QP_STATE)
 		err = change_state(qp, attr->qp_state);
 	if (!err && mask & IB_QP_ACCESS_FLAGS)
 		qp->attr.qp_access_flags = attr->qp_access_flags;
 	mutex_unlock(&qp->control);
+	weft_handle_put(qp->handle);
 	return err;
 }
 

@@ -9,7 +9,7 @@ ip_a=192.0.2.1 ip_b=192.0.2.2
 ip6_a=2001:db8::1 ip6_b=2001:db8::2
 link_a='' link_b=''
 pair_name=
-# Some kernel consumers use only the first namespace. With "b" or "ab" here,
+# Some kernel consumers use only the first namespace. With a, b or ab here,
 # that namespace stands in for those ends of the next pair.
 at_home=
 home_ends=
@@ -89,8 +89,7 @@ link_is_active()
 
 pair_resources()
 {
-	rdma resource show "$link_a"
-	rdma resource show "$link_b"
+	{ rdma resource show "$link_a" && rdma resource show "$link_b"; } | cut -d' ' -f2-
 }
 
 # pair_up DRIVER_A DRIVER_B: each is weft, siw or rxe. Replaces an earlier pair.
@@ -140,7 +139,7 @@ pair_down()
 		check "$pair_name: nothing is left behind" remove_idle_links
 	link_a='' link_b='' pair_name=''
 	[ "$home_ends" != ab ] || ip rule delete pref 0 iif lo lookup $hairpin_table
-	[ -z "$home_ends" ] || ip link delete $dev_b
+	[ -z "$home_ends" ] || ip -n "$ns_b" link delete $dev_b
 	ip -force -batch - <<-END
 		netns delete $ns_a
 		netns delete $ns_b

@@ -25,7 +25,6 @@ start_server()
 	in_b exportfs -i -o rw,fsid=0,no_root_squash,insecure "*:$exported"
 	in_b rpc.nfsd --no-nfs-version 3 --grace-time 10 4
 	echo "rdma $port" | in_b tee $nfsd/portlist
-	echo Y | in_b tee $nfsd/v4_end_grace
 }
 
 stop_server()
@@ -82,6 +81,10 @@ session()
 # port even in a namespace that is not its link's. So a's link comes afterwards.
 serve()
 {
+	local at_home=
+
+	# siw opens a kernel client's socket in the first namespace.
+	[ "$1" != siw ] || at_home=a
 	pair_up "$1" "$2"
 	shield_siw
 	rdma link delete "$link_a"

@@ -30,7 +30,7 @@ run ib_send_bw 65536 50 --use-srq
 run ib_send_bw 4096 200 --use-srq -q 4
 run ib_send_lat 64 50 --use-srq
 run ib_write_bw 65536 50 --write_with_imm
-run ib_write_bw 4096 200 --write_with_imm --use-srq -q 4
+run ib_write_bw 4096 200 --write_with_imm -q 4
 run ib_write_lat 64 50 --write_with_imm
 for operation in FETCH_AND_ADD CMP_AND_SWAP; do
 	run ib_atomic_bw 8 50 -A $operation

@@ -16,13 +16,14 @@ copies()
 }
 
 # streams ADDRESS PORT SIZE COUNT [OPTION...]: the result is printed only if
-# every byte matched.
+# every byte matched. A client that polls takes a hang-up right behind the last
+# bytes for an error, so only the server does.
 streams()
 {
 	local options=(-p "$2" -S "$3" -C "$4" -I 3 -T verify "${@:5}")
 
 	client_server "$2" rstream -b "$1" "${options[@]}" -- \
-		rstream -s "$1" "${options[@]}" | tee "$tmp/report"
+		rstream -s "$1" "${options[@]/async/blocking}" | tee "$tmp/report"
 	grep -q '^custom ' "$tmp/report"
 	grep -q '^custom ' "$tmp/server"
 }

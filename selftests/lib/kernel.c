@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "kernel.h"
+#include "ktap.h"
+
+/* A key may come several times, and its figures are then added. */
+long kernel_figure(const char *path, const char *key)
+{
+	FILE *file = expect_ptr(fopen(path, "r"));
+	bool found = false;
+	char line[256];
+	long sum = 0;
+
+	while (fgets(line, sizeof(line), file)) {
+		const char *text = line + strspn(line, " ");
+
+		if (strncmp(text, key, strlen(key)))
+			continue;
+		sum += strtol(text + strlen(key), NULL, 10);
+		found = true;
+	}
+	fclose(file);
+	if (!found)
+		fail("%s has no %s", path, key);
+	return sum;
+}
+
+long kernel_free_memory(void)
+{
+	return kernel_figure("/proc/meminfo", "MemFree:") +
+	       kernel_figure("/proc/zoneinfo", "count:") *
+		       (getpagesize() / 1024);
+}
+
+void pin_to_cpu(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	expect_ok(sched_setaffinity(0, sizeof(set), &set));
+}

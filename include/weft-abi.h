@@ -124,7 +124,13 @@ struct weft_recv_entry {
 	struct weft_sge sge[];
 };
 
-/* @status, @opcode and @flags have the values of struct ib_uverbs_wc. */
+/* As libibverbs numbers them, which the kernel does not. */
+enum weft_wc_flags {
+	WEFT_WC_WITH_IMM = 1 << 1,
+	WEFT_WC_WITH_INV = 1 << 3,
+};
+
+/* @status and @opcode have the values of struct ib_uverbs_wc. */
 struct weft_cq_entry {
 	__aligned_u64 wr_id;
 	__aligned_u64 timestamp; /* CLOCK_MONOTONIC in ns, if asked for */

@@ -344,10 +344,10 @@ static enum weft_fault end_send(struct weft_conn *conn)
 					    true))
 			return blame_receive(conn, IB_WC_LOC_ACCESS_ERR,
 					     WEFT_FAULT_INVALIDATE);
-		completion.flags = IB_WC_WITH_INVALIDATE;
+		completion.flags = WEFT_WC_WITH_INV;
 		completion.invalidated_key = segment->stag;
 	} else if (weft_segment_is(segment, WEFT_IMMEDIATE_IN_HEADER)) {
-		completion.flags = IB_WC_WITH_IMM;
+		completion.flags = WEFT_WC_WITH_IMM;
 		completion.imm = cpu_to_be32(segment->stag);
 	}
 	return finish_receive(conn, &completion);
@@ -357,7 +357,7 @@ static enum weft_fault end_immediate(struct weft_conn *conn)
 {
 	struct weft_cq_entry completion = {
 		.opcode = IB_WC_RECV_RDMA_WITH_IMM,
-		.flags = IB_WC_WITH_IMM,
+		.flags = WEFT_WC_WITH_IMM,
 		.byte_len = conn->rx.write_length,
 		.imm = weft_immediate_decode(conn->rx.parser.body,
 					     conn->settings.immediate),

@@ -153,9 +153,12 @@ static void fill_wc(struct ib_wc *wc, const struct kernel_entry *slot)
 		.byte_len = slot->entry.byte_len,
 		.qp = slot->qp,
 		.ex.invalidate_rkey = slot->entry.invalidated_key,
-		.wc_flags = slot->entry.flags,
 		.port_num = 1,
 	};
+	if (slot->entry.flags & WEFT_WC_WITH_IMM)
+		wc->wc_flags |= IB_WC_WITH_IMM;
+	if (slot->entry.flags & WEFT_WC_WITH_INV)
+		wc->wc_flags |= IB_WC_WITH_INVALIDATE;
 }
 
 int weft_cq_poll(struct ib_cq *ibcq, int count, struct ib_wc *wc)

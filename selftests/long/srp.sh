@@ -60,6 +60,13 @@ no_qps()
 	[ -z "$(qp_numbers)" ]
 }
 
+all_disconnected()
+{
+	[[ $(rdma resource show qp) != *"state RTS"* && $(qp_numbers) != *"$link_a/"* ]]
+}
+
+# ib_srpt keeps a closed channel until InfiniBand's time-wait event, which iWARP
+# has not, or until the target is disabled.
 log_out()
 {
 	local disk host
@@ -68,7 +75,10 @@ log_out()
 	[[ $(realpath "/sys/block/${disk##*/}") =~ /host([0-9]+)/ ]]
 	host=${BASH_REMATCH[1]}
 	echo 1 >"/sys/class/srp_remote_ports/port-$host:1/delete"
+	wait_for 30 all_disconnected
+	echo 0 >"$group/enable"
 	wait_for 30 no_qps
+	echo 1 >"$group/enable"
 }
 
 use_srq()

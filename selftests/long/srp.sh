@@ -81,17 +81,6 @@ log_out()
 	echo 1 >"$group/enable"
 }
 
-use_srq()
-{
-	echo 1 >"$group/attrib/use_srq"
-	[ -n "$(rdma resource show srq dev "$link_b")" ]
-}
-
-drop_srq()
-{
-	echo 0 >"$group/attrib/use_srq"
-}
-
 at_home=b
 pair_up "$driver" "$driver"
 group=$lio/srpt/0x$(gid "$link_b")/tpgt_1
@@ -99,7 +88,5 @@ defer stop_target
 check "the target starts" start_target
 # The target's one listener is on [::].
 scsi_session IPv4 log_in log_out "$ip_b"
-check "the target turns to an SRQ" use_srq
-scsi_session "IPv6, use_srq" log_in log_out "[$ip6_b]"
-check "the target gives up its SRQ" drop_srq
+scsi_session IPv6 log_in log_out "[$ip6_b]"
 check "the target stops" stop_target

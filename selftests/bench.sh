@@ -88,7 +88,7 @@ print_tables()
 	print_table $columns
 	print_table "${known[@]}"
 	[ -z "${cost[weft connect]:-}" ] || [ "$unit" = instructions ] ||
-		echo "# weft makes $((10 ** 9 / ${cost[weft connect]})) connections per second"
+		echo "# weft makes $((10 ** 9 / cost["weft connect"])) connections per second"
 }
 
 check_targets()

@@ -98,10 +98,10 @@ static void test_silent_address(void)
 static void test_unanswered(void)
 {
 	struct end *listener = end_listen(HOST_B, AF_INET);
-	int64_t start = shorten_timeout(case_arg());
+	int64_t start = shorten_timeout(test_arg());
 	struct pair pair = request(listener, NULL);
 
-	if (case_arg() == HOST_A)
+	if (test_arg() == HOST_A)
 		expect_failure(pair.client, RDMA_CM_EVENT_UNREACHABLE,
 			       ETIMEDOUT);
 	else
@@ -122,11 +122,11 @@ static void test_timeout_ends_with_set_up(void)
 	exercise(&pair);
 }
 
-/* The end that case_arg() names, and the other. */
+/* The end that test_arg() names, and the other. */
 static void connect_ends(struct end **near, struct end **far)
 {
 	struct pair pair = pair_connect(NULL);
-	bool client = case_arg() == HOST_A;
+	bool client = test_arg() == HOST_A;
 
 	*near = client ? pair.client : pair.server;
 	*far = client ? pair.server : pair.client;

@@ -125,7 +125,7 @@ static void test_peer_timeout(void)
 	remote = buffer_new(pair.server, 1);
 	host_netem(HOST_B, "loss 100%");
 	start = now_ms();
-	if (case_arg()) {
+	if (test_arg()) {
 		post_read(pair.client, local, remote, IBV_SEND_SIGNALED);
 		expect_status(pair.client, local, IBV_WC_RETRY_EXC_ERR);
 	}
@@ -148,7 +148,7 @@ static void test_no_peer_timeout(void)
 
 static void test_receive_wait(void)
 {
-	bool patient = case_arg();
+	bool patient = test_arg();
 	struct buffer *sink;
 	struct pair pair;
 
@@ -170,12 +170,12 @@ static void test_rtr(void)
 	struct buffer *sink;
 	struct pair pair;
 
-	expect_ok(link_set(HOST_A, "rtr", types[case_arg()]));
+	expect_ok(link_set(HOST_A, "rtr", types[test_arg()]));
 	pair = pair_connect(&(struct pair_options){ .no_greeting = true });
 	sink = buffer_new(pair.client, 1);
 	post_recv(pair.client, sink);
 	post_send(pair.server, buffer_with(pair.server, 1, 1), 0);
-	if (!case_arg()) {
+	if (!test_arg()) {
 		expect_no_completion(pair.client, QUIET_MS);
 		post_write(pair.client, buffer_new(pair.client, 1),
 			   buffer_new(pair.server, 1), 0);

@@ -73,12 +73,12 @@ static void test_offer_taken(void)
 
 static void test_bargain(void)
 {
-	struct end_options options = with_depths(bargains[case_arg()].server);
-	struct pair pair = request_depths(bargains[case_arg()].client);
+	struct end_options options = with_depths(bargains[test_arg()].server);
+	struct pair pair = request_depths(bargains[test_arg()].client);
 
 	accept_request(&pair, &options);
-	expect_depths(pair.client, bargains[case_arg()].client_gets);
-	expect_depths(pair.server, bargains[case_arg()].server_gets);
+	expect_depths(pair.client, bargains[test_arg()].client_gets);
+	expect_depths(pair.server, bargains[test_arg()].server_gets);
 	exercise(&pair);
 }
 
@@ -156,7 +156,7 @@ static void test_answer_limit(void)
 	int64_t start = now_ms();
 
 	end_create_qp(pair.server, NULL);
-	if (case_arg())
+	if (test_arg())
 		expect_errno(rdma_accept(pair.server->id, &param), EINVAL);
 	else
 		expect_errno(rdma_reject(pair.server->id, param.private_data,
@@ -255,9 +255,9 @@ static void test_foreign_qp(void)
 	expect(owner >= 0);
 	close(fds[!!owner]);
 	if (!owner)
-		hold_qp(case_arg(), fds[1]);
+		hold_qp(test_arg(), fds[1]);
 	expect_eq(read(fds[0], &number, sizeof(number)), sizeof(number));
-	expect_qp_refused(case_arg(), number, EPERM);
+	expect_qp_refused(test_arg(), number, EPERM);
 	close(fds[0]);
 	expect_eq(waitpid(owner, &status, 0), owner);
 	expect_eq(status, 0);
@@ -265,7 +265,7 @@ static void test_foreign_qp(void)
 
 static void test_missing_qp(void)
 {
-	expect_qp_refused(case_arg(), 0xffffff, EINVAL);
+	expect_qp_refused(test_arg(), 0xffffff, EINVAL);
 }
 
 static void test_busy_qp(void)
@@ -273,7 +273,7 @@ static void test_busy_qp(void)
 	struct pair pair = pair_connect(NULL);
 	struct end *ends[] = { pair.client, pair.server };
 
-	expect_qp_refused(case_arg(), ends[case_arg()]->qp->qp_num, EISCONN);
+	expect_qp_refused(test_arg(), ends[test_arg()]->qp->qp_num, EISCONN);
 	exercise(&pair);
 }
 
@@ -298,11 +298,11 @@ static struct end *connect_by(int family, uint8_t tos)
 static void test_tos(void)
 {
 	struct pair pair = { .listener = end_new(HOST_B) };
-	bool v4 = case_arg() == AF_INET;
+	bool v4 = test_arg() == AF_INET;
 
 	set_tos(pair.listener, SERVER_TOS);
 	listen_at(pair.listener, "::");
-	pair.client = connect_by(case_arg(), CLIENT_TOS);
+	pair.client = connect_by(test_arg(), CLIENT_TOS);
 	pair.server = end_take_request(pair.listener);
 	accept_request(&pair, NULL);
 	expect_socket(pair.client, v4 ? "tos:" QUOTE_VALUE(CLIENT_TOS) :
@@ -323,7 +323,7 @@ static void expect_served(struct end *listener, int family)
 static void test_afonly(void)
 {
 	struct end *listener = end_new(HOST_B);
-	int only = case_arg();
+	int only = test_arg();
 
 	expect_ok(rdma_set_option(listener->id, RDMA_OPTION_ID,
 				  RDMA_OPTION_ID_AFONLY, &only, sizeof(only)));

@@ -45,8 +45,8 @@ static void create_qp_at(struct end *end, const struct place *place)
 
 static void test_route(void)
 {
-	const struct place *server = &routes[case_arg()].server;
-	const struct place *client = &routes[case_arg()].client;
+	const struct place *server = &routes[test_arg()].server;
+	const struct place *client = &routes[test_arg()].client;
 	union address to = parse_address(host_of(client), client->address);
 	struct pair pair;
 

@@ -27,7 +27,7 @@ static void delete_b(void)
 
 	expect(asprintf(&path, "/sys/class/infiniband/%s", host_link(HOST_B)) >
 	       0);
-	if (case_arg() & NETDEV)
+	if (test_arg() & NETDEV)
 		host_run(HOST_B, "exec ip link delete %s", host_netdev(HOST_B));
 	else
 		host_run(HOST_B, "exec rdma link delete %s", host_link(HOST_B));
@@ -98,7 +98,7 @@ static void run_victim(void)
 	} while (!device_died(pair.server, 5));
 	expect_removal(pair.server);
 	expect_removal(pair.listener);
-	if (case_arg() & NETDEV) {
+	if (test_arg() & NETDEV) {
 		expect(device_died(pair.client, PATIENCE_MS));
 		expect_removal(pair.client);
 	} else {
@@ -140,7 +140,7 @@ static void delete_under(void (*program)(void))
 	}
 	expect_eq(waitpid(child, &status, WUNTRACED), child);
 	expect(WIFSTOPPED(status));
-	if (!(case_arg() & STOPPED))
+	if (!(test_arg() & STOPPED))
 		expect_ok(kill(child, SIGCONT));
 	delete_b();
 	expect_ok(kill(child, SIGCONT));

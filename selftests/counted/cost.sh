@@ -18,13 +18,13 @@ documented()
 }
 
 for column in weft weft-nocrc weft-mss; do
-	figures=$(documented $column)
-	check "$column has documented figures" test -n "$figures"
+	table=$(documented $column)
+	check "$column has documented figures" test -n "$table"
 	set_up_column $column
 	while read -r name figure; do
 		measure_cases $column "$name"
 		echo "# ${cost[$column $name]} instructions, against $figure"
 		check "$column: $name has not worsened" \
 			at_most "${cost[$column $name]:?}" 115/100 "$figure"
-	done <<<"$figures"
+	done <<<"$table"
 done

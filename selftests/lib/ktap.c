@@ -40,7 +40,7 @@ static struct {
 
 static const struct test_case *current;
 
-long case_arg(void)
+long test_arg(void)
 {
 	return current->arg;
 }

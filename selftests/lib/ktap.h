@@ -18,8 +18,11 @@
 struct test_case {
 	const char *name;
 	void (*run)(void);
-	long arg; /* for case_arg(), so that one function can be many cases */
+	long arg; /* for test_arg(), so that one function can be many cases */
 };
+
+/* For a macro that stands for several cases. */
+#define ROWS(...) __VA_ARGS__
 
 /*
  * Runs the cases that the arguments choose, and returns the exit status.
@@ -28,7 +31,7 @@ struct test_case {
 int ktap_main(const struct test_case *cases, size_t count, int argc,
 	      char **argv);
 
-long case_arg(void);
+long test_arg(void);
 /* Moves the case's deadline, at first 60 s, to this long after its start. */
 void allow_seconds(unsigned int seconds);
 

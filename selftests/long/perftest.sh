@@ -27,7 +27,9 @@ run()
 
 pair_up "$driver" "$driver"
 run ib_send_bw 65536 50 --use-srq
-run ib_send_bw 4096 200 --use-srq -q 4
+# Not both at once. On iWARP perftest gives credits to the QP that an SRQ's
+# receive was posted for, and one that gets more than it has sent stops posting.
+run ib_send_bw 4096 200 -q 4
 run ib_send_lat 64 50 --use-srq
 run ib_write_bw 65536 50 --write_with_imm
 run ib_write_bw 4096 200 --write_with_imm -q 4

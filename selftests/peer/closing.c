@@ -38,7 +38,7 @@ static void expect_down_quietly(struct rig *rig, const struct buffer *spare)
 
 static void test_half_close(void)
 {
-	struct rig *rig = rig_connect(case_arg());
+	struct rig *rig = rig_connect(test_arg());
 	struct buffer *spare;
 
 	expect_ok(rdma_disconnect(rig->weft->id));
@@ -99,7 +99,7 @@ static void test_odd_terminate(void)
 	struct rig *rig = rig_connect(PEER_RESPONDS);
 	struct buffer *spare = post_spare(rig);
 
-	peer_terminate(rig->peer, case_arg());
+	peer_terminate(rig->peer, test_arg());
 	expect_fin(rig->peer->fd);
 	expect_async_event(rig->weft, IBV_EVENT_QP_FATAL);
 	expect_down(rig, spare);

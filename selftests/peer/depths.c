@@ -37,18 +37,18 @@ static void asks_for_8(enum role role, uint16_t peer_ird, int ord)
 
 static void test_gets_4(void)
 {
-	asks_for_8(case_arg(), 4, 4);
+	asks_for_8(test_arg(), 4, 4);
 }
 
 /* Not a power of two, which a ring's size might be rounded up to. */
 static void test_gets_3(void)
 {
-	asks_for_8(case_arg(), 3, 3);
+	asks_for_8(test_arg(), 3, 3);
 }
 
 static void test_offered_more(void)
 {
-	asks_for_8(case_arg(), 1000, 8);
+	asks_for_8(test_arg(), 1000, 8);
 }
 
 /* The fields say what the consumer may ask for in its accept. */
@@ -76,7 +76,7 @@ static void test_ird_for_the_rtr(void)
 /* RFC 6581 section 9.1 has a responder echo it. */
 static void test_untold(void)
 {
-	struct rig *rig = rig_open(case_arg(), .weft.ird = 5, .weft.ord = 7);
+	struct rig *rig = rig_open(test_arg(), .weft.ird = 5, .weft.ord = 7);
 	struct start start = rig_start_frame(rig);
 	bool echo = rig->peer->initiator;
 
@@ -117,7 +117,7 @@ static void test_revision_1(void)
 	struct rig *rig;
 
 	weft_set("assumed_reads", "5");
-	rig = rig_connect(case_arg(), &profiles[MODEL_T3_PEER2PEER],
+	rig = rig_connect(test_arg(), &profiles[MODEL_T3_PEER2PEER],
 			  .weft.ird = 2, .weft.ord = 16);
 	expect_depths(rig, 5, 5);
 }

@@ -39,7 +39,7 @@ static void try_crc(bool weft_asks, bool peer_asks)
 	doing("weft asks: %d, the peer asks: %d", weft_asks, peer_asks);
 	weft_set("crc", weft_asks ? "on" : "off");
 	profile.flags = peer_asks ? START_CRC : 0;
-	rig = rig_connect(case_arg(), &profile);
+	rig = rig_connect(test_arg(), &profile);
 	expect_eq(!!(rig->peer->heard.flags & START_CRC),
 		  rig->peer->initiator ? in_use : weft_asks);
 	exchange_sends(rig);
@@ -76,12 +76,12 @@ static struct rig *connect_with_markers(enum role role, bool weft_asks,
 
 static void test_markers_sent(void)
 {
-	exchange_all(connect_with_markers(case_arg(), false, true), 9001);
+	exchange_all(connect_with_markers(test_arg(), false, true), 9001);
 }
 
 static void test_markers_received(void)
 {
-	exchange_all(connect_with_markers(case_arg(), true, false), 9001);
+	exchange_all(connect_with_markers(test_arg(), true, false), 9001);
 }
 
 static void test_marker_sweep(void)

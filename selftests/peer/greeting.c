@@ -72,8 +72,8 @@ static struct rig *peer_greets(uint32_t rtr, uint64_t greeting, bool answered)
 
 static void test_returned(void)
 {
-	expect_large_frames(weft_greets(case_arg(), GREETING, GREETING), true);
-	expect_large_frames(peer_greets(case_arg(), GREETING, true), true);
+	expect_large_frames(weft_greets(test_arg(), GREETING, GREETING), true);
+	expect_large_frames(peer_greets(test_arg(), GREETING, true), true);
 }
 
 static void test_strangers(void)
@@ -93,8 +93,8 @@ static void test_other_features(void)
 static void test_extensions_off(void)
 {
 	weft_set("extensions", "off");
-	expect_large_frames(weft_greets(case_arg(), 0, GREETING), false);
-	expect_large_frames(peer_greets(case_arg(), GREETING, false), false);
+	expect_large_frames(weft_greets(test_arg(), 0, GREETING), false);
+	expect_large_frames(peer_greets(test_arg(), GREETING, false), false);
 }
 
 static void test_frames_setting(void)

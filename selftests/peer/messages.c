@@ -93,7 +93,7 @@ static void test_immediate_unsupported(void)
 
 static void test_no_send_with_immediate(void)
 {
-	struct rig *rig = rig_connect(case_arg());
+	struct rig *rig = rig_connect(test_arg());
 	struct buffer *source = buffer_with(rig->weft, SIZE, 1);
 	struct ibv_send_wr wr = wr_to_peer(IBV_WR_SEND_WITH_IMM, source), *bad;
 

@@ -32,7 +32,7 @@ static struct rig *connect_to_model(enum role role, long choice)
 
 static void test_model(void)
 {
-	struct rig *rig = connect_to_model(case_arg() % 2, case_arg() / 2);
+	struct rig *rig = connect_to_model(test_arg() % 2, test_arg() / 2);
 	struct peer *peer = rig->peer;
 	bool told = peer->said.revision == 2;
 	unsigned int depth = told ? peer->profile.ird : ASSUMED_READS;

@@ -63,7 +63,7 @@ static void test_answers_one_type(void)
 
 static void test_responder_takes(void)
 {
-	weft_answers(case_arg(), case_arg());
+	weft_answers(test_arg(), test_arg());
 }
 
 static struct rig *weft_is_told(uint32_t replied, uint32_t chosen)
@@ -84,7 +84,7 @@ static struct rig *weft_is_told(uint32_t replied, uint32_t chosen)
 
 static void test_initiator_sends(void)
 {
-	uint32_t type = case_arg();
+	uint32_t type = test_arg();
 
 	weft_set("rtr", type == RTR_READ  ? "read" :
 			type == RTR_WRITE ? "write" :

@@ -55,7 +55,7 @@ static void run_steadily(struct rig_options options, size_t mss)
 
 static void test_steady(void)
 {
-	run_steadily((struct rig_options){ .role = case_arg() },
+	run_steadily((struct rig_options){ .role = test_arg() },
 		     1460 - TIMESTAMPS);
 }
 
@@ -76,7 +76,7 @@ static void test_peer_mss(void)
 {
 	struct profile profile = profiles[MODEL_RFC];
 
-	profile.mss = case_arg();
+	profile.mss = test_arg();
 	run_steadily((struct rig_options){ .profile = &profile },
 		     profile.mss - TIMESTAMPS);
 }

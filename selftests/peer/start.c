@@ -43,9 +43,9 @@ static void test_fallback(void)
 	struct peer *first = rig->peer;
 
 	expect_eq(peer_hear(first)->revision, 2);
-	refuse(first, case_arg());
+	refuse(first, test_arg());
 	/* That peer has taken the enhanced word for private data. */
-	if (case_arg() >= BY_REPLY)
+	if (test_arg() >= BY_REPLY)
 		expect_rst(first->fd);
 	rig_redial(rig);
 	rig_complete_with(rig, with_private_data(rig_start_frame(rig), 9));
@@ -79,7 +79,7 @@ static void test_revision_2_unenhanced(void)
 
 static void test_one_segment(void)
 {
-	struct rig *rig = rig_open(case_arg(), .weft.private_size = 251,
+	struct rig *rig = rig_open(test_arg(), .weft.private_size = 251,
 				   .weft.private_data = pattern(251, 1));
 
 	if (rig->peer->initiator) {
@@ -94,7 +94,7 @@ static void test_one_segment(void)
 
 static void test_byte_by_byte(void)
 {
-	struct rig *rig = rig_open(case_arg());
+	struct rig *rig = rig_open(test_arg());
 	struct peer *peer = rig->peer;
 	uint8_t bytes[START_ROOM];
 
@@ -136,7 +136,7 @@ static void test_weft_rejects(void)
 /* The rig compares what each side was given with what the other sent. */
 static void test_longest_private_data(void)
 {
-	struct rig *rig = rig_open(case_arg(), .weft.private_size = 251,
+	struct rig *rig = rig_open(test_arg(), .weft.private_size = 251,
 				   .weft.private_data = pattern(251, 1));
 
 	rig_complete_with(rig, with_private_data(rig_start_frame(rig), 508));
@@ -148,7 +148,7 @@ static void test_longest_private_data(void)
 
 static void test_reserved_flags(void)
 {
-	struct rig *rig = rig_open(case_arg());
+	struct rig *rig = rig_open(test_arg());
 	struct start start = rig_start_frame(rig);
 
 	start.flags |= START_RESERVED;
@@ -190,9 +190,9 @@ static void test_bad_reply_length(void)
 	struct start reply = rig_start_frame(rig);
 	uint8_t bytes[START_ROOM] = {};
 
-	reply.length_error = case_arg() - start_pd_length(&reply);
+	reply.length_error = test_arg() - start_pd_length(&reply);
 	start_encode(&reply, bytes);
-	sock_send(rig->peer->fd, bytes, 20 + case_arg());
+	sock_send(rig->peer->fd, bytes, 20 + test_arg());
 	expect_setup_failure(rig, RDMA_CM_EVENT_CONNECT_ERROR, -EPROTO);
 	expect_rst(rig->peer->fd);
 }

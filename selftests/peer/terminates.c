@@ -20,12 +20,12 @@ enum mistake {
 
 static void expect_cause(struct rig *rig)
 {
-	expect_terminate(rig->peer, case_arg() & 0xffff);
+	expect_terminate(rig->peer, test_arg() & 0xffff);
 }
 
 static struct buffer *misnamed(struct rig *rig, struct read_request *name)
 {
-	enum mistake mistake = case_arg() >> 16;
+	enum mistake mistake = test_arg() >> 16;
 	struct layout layout = { .size = SIZE,
 				 .access = mistake == RIGHTS ? NONE : 0 };
 	struct end owner = *rig->weft;

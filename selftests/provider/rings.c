@@ -96,7 +96,7 @@ static void test_opcodes(void)
 	struct ibv_mr mr = { .lkey = 5 };
 	struct ibv_mw_bind_info info = { &mr, 3, 6, IBV_ACCESS_REMOTE_READ };
 
-	if (case_arg())
+	if (test_arg())
 		build_every_opcode(ibv_qp_to_qp_ex(rig.qp), mw, &info);
 	else
 		post_every_opcode(rig.qp, mw, &info);

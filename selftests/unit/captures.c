@@ -165,7 +165,7 @@ static void replay(const char *path)
 
 static void check_capture(void)
 {
-	const char *path = (const char *)case_arg();
+	const char *path = (const char *)test_arg();
 	const struct sample *sample = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)

@@ -84,7 +84,7 @@ static u32 write_samples(struct writer *writer, struct message *messages)
 
 static void split_everywhere(void)
 {
-	bool crc = case_arg() & CRC, markers = case_arg() & MARKERS;
+	bool crc = test_arg() & CRC, markers = test_arg() & MARKERS;
 	struct writer *writer = writer_new(crc, markers);
 	struct message messages[STREAM_MESSAGES];
 	u32 count = write_samples(writer, messages);
@@ -127,7 +127,7 @@ static void marker_everywhere(void)
 
 static void flipped_bits(void)
 {
-	struct writer *writer = writer_new(true, case_arg());
+	struct writer *writer = writer_new(true, test_arg());
 	struct message messages[STREAM_MESSAGES];
 	u32 count = write_samples(writer, messages);
 
@@ -139,7 +139,7 @@ static void flipped_bits(void)
 
 		doing("byte %u", at);
 		writer->bytes[at] ^= 1 << at % 8;
-		weft_parser_init(&reader.parser, true, case_arg());
+		weft_parser_init(&reader.parser, true, test_arg());
 		do {
 			step = weft_parser_step(&reader.parser, &input);
 			delivered += step == WEFT_STEP_END;
@@ -193,12 +193,12 @@ static void random_streams(void)
 static void longest_frame(void)
 {
 	struct message write = message_of(WEFT_OP_WRITE, 200000, 5);
-	struct writer *writer = writer_new(true, case_arg());
+	struct writer *writer = writer_new(true, test_arg());
 
 	writer->buffer_size = 1 << 18;
 	writer_add(writer, &write);
-	expect_eq(weft_get16(writer->bytes + case_arg() * WEFT_MARKER), 64768);
-	reader_reset(&reader, true, case_arg());
+	expect_eq(weft_get16(writer->bytes + test_arg() * WEFT_MARKER), 64768);
+	reader_reset(&reader, true, test_arg());
 	reader_feed(&reader, writer->bytes, writer->length);
 	expect_messages(&reader, &write, 1);
 }

@@ -24,7 +24,7 @@ static struct buffer *misnamed(struct end *end, enum mistake mistake, int right)
 {
 	int access = ALL_RIGHTS & ~(mistake == NO_RIGHT ? right : 0);
 	/* An atomic has to stay aligned. Others miss by one byte. */
-	size_t step = is_atomic(case_arg()) ? WORD : 1;
+	size_t step = is_atomic(test_arg()) ? WORD : 1;
 	struct buffer *buffer;
 
 	doing("trying %s", mistake_names[mistake]);
@@ -54,11 +54,11 @@ static void test_remote(void)
 		struct buffer *local = buffer_with(pair.client, WORD, 1);
 		struct buffer *receive = buffer_new(pair.server, 1);
 		struct buffer *target = misnamed(pair.server, mistake,
-						 right_for(case_arg()));
+						 right_for(test_arg()));
 
 		post_recv(pair.server, receive);
 		expect_denied(&pair,
-			      make_remote(case_arg(), local, target->sge->addr,
+			      make_remote(test_arg(), local, target->sge->addr,
 					  target->sge->lkey));
 		expect_status(pair.server, receive, IBV_WC_WR_FLUSH_ERR);
 		expect_blank(target);
@@ -68,7 +68,7 @@ static void test_remote(void)
 
 static void test_local(void)
 {
-	bool reads_only = right_for(case_arg()) == IBV_ACCESS_REMOTE_WRITE;
+	bool reads_only = right_for(test_arg()) == IBV_ACCESS_REMOTE_WRITE;
 
 	for (enum mistake mistake = 0; mistake < MISTAKES; mistake++) {
 		struct buffer *local, *target;
@@ -83,12 +83,12 @@ static void test_local(void)
 		buffer_fill(target, 1);
 		post_recv(pair.server, target);
 		expect_outcome(pair.client,
-			       make_aimed(case_arg(), local, target),
+			       make_aimed(test_arg(), local, target),
 			       IBV_WC_LOC_PROT_ERR);
 		expect_qp_event(pair.server, IBV_EVENT_QP_FATAL);
 		expect_broken(&pair);
 		expect_blank(local);
-		if (!is_atomic(case_arg()))
+		if (!is_atomic(test_arg()))
 			expect_data(target, WORD, 1);
 	}
 }

@@ -22,14 +22,14 @@ static uint64_t apply(struct end *end, struct buffer *result,
 		      const struct buffer *target, uint64_t compare_add,
 		      uint64_t swap)
 {
-	struct ibv_send_wr wr = make_aimed(case_arg(), result, target);
+	struct ibv_send_wr wr = make_aimed(test_arg(), result, target);
 	struct ibv_wc wc;
 
 	wr.wr.atomic.compare_add = compare_add;
 	wr.wr.atomic.swap = swap;
 	wc = expect_works(end, wr);
 	expect_eq(wc.opcode,
-		  case_arg() == ADD ? IBV_WC_FETCH_ADD : IBV_WC_COMP_SWAP);
+		  test_arg() == ADD ? IBV_WC_FETCH_ADD : IBV_WC_COMP_SWAP);
 	expect_eq(wc.byte_len, WORD);
 	return *word_of(result);
 }
@@ -51,7 +51,7 @@ static void test_values(void)
 		*word_of(target) = old;
 		expect_eq(apply(pair.client, result, target, operand, swap),
 			  old);
-		if (case_arg() == ADD)
+		if (test_arg() == ADD)
 			expect_eq(*word_of(target), old + operand);
 		else
 			expect_eq(*word_of(target),
@@ -73,7 +73,7 @@ static void test_result_across_pages(void)
 	struct buffer *result = buffer_create(pair.client, layout);
 
 	buffer_fill(target, 1);
-	expect_works(pair.client, make_aimed(case_arg(), result, target));
+	expect_works(pair.client, make_aimed(test_arg(), result, target));
 	expect_data(result, WORD, 1);
 }
 
@@ -82,7 +82,7 @@ static void expect_unaligned(struct pair *pair, uint64_t address, uint32_t key)
 	struct buffer *result = buffer_new(pair->client, WORD);
 
 	expect_outcome(pair->client,
-		       make_remote(case_arg(), result, address, key),
+		       make_remote(test_arg(), result, address, key),
 		       IBV_WC_REM_INV_REQ_ERR);
 	expect_qp_event(pair->server, IBV_EVENT_QP_REQ_ERR);
 	expect_broken(pair);
@@ -124,7 +124,7 @@ static void test_result_size(void)
 		struct buffer *result = buffer_new(pair.client, size);
 
 		expect_eq(try_send(pair.client,
-				   make_aimed(case_arg(), result, target)),
+				   make_aimed(test_arg(), result, target)),
 			  size == WORD ? 0 : EINVAL);
 		if (size == WORD)
 			expect_status(pair.client, result, IBV_WC_SUCCESS);
@@ -162,7 +162,7 @@ static uint64_t increment(struct end *end, struct buffer *result)
 {
 	uint64_t guess, old = 0;
 
-	if (case_arg() == ADD)
+	if (test_arg() == ADD)
 		return apply(end, result, race.target, 1, 0);
 	do {
 		guess = old;
@@ -194,7 +194,7 @@ static void *count_locally(void *word)
 		for (int i = 0; i < 5000; i++, adds++)
 			__atomic_fetch_add((uint64_t *)word, LOCAL_STEP,
 					   __ATOMIC_RELAXED);
-		usleep(case_arg() == ADD ? 100 : 20000);
+		usleep(test_arg() == ADD ? 100 : 20000);
 	} while (!__atomic_load_n(&race.over, __ATOMIC_RELAXED));
 	__atomic_fetch_add(&race.local_adds, adds, __ATOMIC_RELAXED);
 	return NULL;
@@ -209,7 +209,7 @@ static void test_race(void)
 		pairs[i] = fresh_pair(.server.share = i ? pairs->server : NULL);
 	race.target = buffer_allowing(pairs->server, WORD, ALL_RIGHTS);
 	race.rounds = ARRAY_SIZE(race.seen) / QPS /
-		      (case_arg() == ADD ? 1 : 10);
+		      (test_arg() == ADD ? 1 : 10);
 	*word_of(race.target) = 0;
 
 	for (int i = 0; i < THREADS; i++)

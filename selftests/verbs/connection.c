@@ -79,7 +79,7 @@ static void exchange(struct end *listener, answer_fn *answer, uint8_t out,
 static void exchange_all_sizes(answer_fn *answer)
 {
 	static const uint8_t sizes[] = { 0, 1, 4, 57, MOST_PRIVATE };
-	struct end *listener = end_listen(HOST_B, case_arg());
+	struct end *listener = end_listen(HOST_B, test_arg());
 	size_t count = ARRAY_SIZE(sizes);
 
 	for (size_t i = 0; i < count; i++)
@@ -98,7 +98,7 @@ static void test_reject(void)
 
 static void test_too_much_private_data(void)
 {
-	struct end *listener = end_listen(HOST_B, case_arg());
+	struct end *listener = end_listen(HOST_B, test_arg());
 	struct end *client = end_resolve(HOST_A,
 					 rdma_get_local_addr(listener->id));
 	uint8_t data[MOST_PRIVATE + 1] = {};
@@ -137,11 +137,11 @@ static void test_disconnect(void)
 	struct buffer *spares[2];
 
 	post_spares(&pair, spares);
-	expect_ok(rdma_disconnect(ends[case_arg()]->id));
-	expect_cm_event(ends[!case_arg()], RDMA_CM_EVENT_DISCONNECTED);
+	expect_ok(rdma_disconnect(ends[test_arg()]->id));
+	expect_cm_event(ends[!test_arg()], RDMA_CM_EVENT_DISCONNECTED);
 	/* It may be closed already, and then this fails. */
-	rdma_disconnect(ends[!case_arg()]->id);
-	expect_cm_event(ends[case_arg()], RDMA_CM_EVENT_DISCONNECTED);
+	rdma_disconnect(ends[!test_arg()]->id);
+	expect_cm_event(ends[test_arg()], RDMA_CM_EVENT_DISCONNECTED);
 	for (int i = 0; i < 2; i++) {
 		expect_status(ends[i], spares[i], IBV_WC_WR_FLUSH_ERR);
 		expect_blank(spares[i]);
@@ -153,7 +153,7 @@ static void test_disconnect(void)
 static struct ibv_send_wr with_bad_key(struct buffer *local,
 				       const struct buffer *remote)
 {
-	struct ibv_send_wr wr = make_wr(case_arg(), local, remote,
+	struct ibv_send_wr wr = make_wr(test_arg(), local, remote,
 					IBV_SEND_SIGNALED);
 
 	wr.wr.rdma.rkey ^= 1;
@@ -215,7 +215,7 @@ static void test_bad_key_is_named(void)
 
 	post_wr(pair.client,
 		with_bad_key(local, buffer_new(pair.server, SIZE)));
-	if (case_arg() == IBV_WR_RDMA_READ) {
+	if (test_arg() == IBV_WR_RDMA_READ) {
 		expect_status(pair.client, local, IBV_WC_REM_ACCESS_ERR);
 		return;
 	}

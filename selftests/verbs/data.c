@@ -54,7 +54,7 @@ static void move(struct end *requester, struct end *responder,
 	static uint64_t seed;
 	struct transfer t = { requester, responder, .seed = ++seed };
 
-	if (case_arg() == IBV_WR_SEND)
+	if (test_arg() == IBV_WR_SEND)
 		remote.size += SPARE;
 	else
 		remote.pieces = 1;
@@ -63,9 +63,9 @@ static void move(struct end *requester, struct end *responder,
 	      local.offset, remote.offset, local.pieces, remote.pieces);
 	t.local = buffer_create(requester, local);
 	t.remote = buffer_create(responder, remote);
-	if (case_arg() == IBV_WR_SEND)
+	if (test_arg() == IBV_WR_SEND)
 		move_by_send(&t);
-	else if (case_arg() == IBV_WR_RDMA_WRITE)
+	else if (test_arg() == IBV_WR_RDMA_WRITE)
 		move_by_write(&t);
 	else
 		move_by_read(&t);
@@ -168,7 +168,7 @@ static void scatter(bool holes)
 		.server.sge = most,
 	});
 
-	if (case_arg() == IBV_WR_RDMA_READ)
+	if (test_arg() == IBV_WR_RDMA_READ)
 		most_local = min(most, min(a.max_sge_rd, b.max_sge_rd));
 	expect_between(most_local, 3, most);
 	for (size_t i = 0; i < ARRAY_SIZE(totals); i++) {

@@ -14,7 +14,7 @@ static struct ibv_send_wr make_send(struct buffer *source)
 /* What follows the Send waits with it. */
 static void test_late_receive(void)
 {
-	struct pair pair = fresh_pair(.server.srq_wr = case_arg());
+	struct pair pair = fresh_pair(.server.srq_wr = test_arg());
 	struct buffer *sink = buffer_new(pair.server, SIZE);
 	struct buffer *target = buffer_new(pair.server, SIZE);
 	struct buffer *source = buffer_with(pair.client, SIZE, 1);
@@ -37,14 +37,14 @@ static void test_no_receive(void)
 	int64_t start;
 
 	expect_ok(
-		link_set(HOST_B, "receive_wait_ms", case_arg() ? "400" : "0"));
+		link_set(HOST_B, "receive_wait_ms", test_arg() ? "400" : "0"));
 	pair = fresh_pair();
 	source = buffer_with(pair.client, SIZE, 1);
 	start = now_ms();
 	expect_terminated(&pair, make_send(source), IBV_WC_RNR_RETRY_EXC_ERR,
 			  IBV_EVENT_QP_REQ_ERR);
 	/* The kernel counts in ticks. The default would take 2 s. */
-	expect_between(now_ms() - start, case_arg() - 20, 1900);
+	expect_between(now_ms() - start, test_arg() - 20, 1900);
 	expect_qp_event(pair.server, IBV_EVENT_QP_REQ_ERR);
 	expect_broken(&pair);
 }
@@ -70,7 +70,7 @@ static void test_too_long(void)
 /* A request that is still going out takes the status, even if unsignalled. */
 static void test_under_way(void)
 {
-	enum ibv_wc_status status = case_arg();
+	enum ibv_wc_status status = test_arg();
 	struct buffer *source, *sink;
 	struct ibv_send_wr wr;
 	struct pair pair;
@@ -158,17 +158,17 @@ enum cause {
 static void test_flush(void)
 {
 	struct end_options small = { .send_wr = 2, .recv_wr = 2 };
-	struct end *end = case_arg() == NEVER_CONNECTED ?
+	struct end *end = test_arg() == NEVER_CONNECTED ?
 				  end_alone(&small) :
 				  fresh_pair(.client = small).client;
 	struct buffer *early = buffer_new(end, SIZE),
 		      *late = buffer_new(end, SIZE);
 
 	post_recv(end, early);
-	if (case_arg() == TERMINATED)
+	if (test_arg() == TERMINATED)
 		expect_outcome(end, make_remote(IBV_WR_RDMA_READ, late, 0, 0),
 			       IBV_WC_REM_ACCESS_ERR);
-	else if (case_arg() == DISCONNECTED)
+	else if (test_arg() == DISCONNECTED)
 		expect_ok(rdma_disconnect(end->id));
 	else
 		expect_ok(set_state(end->qp, IBV_QPS_ERR));

@@ -9,7 +9,7 @@ static void expect_immediate(struct end *end, struct buffer *receive,
 			     size_t size, uint32_t value)
 {
 	struct ibv_wc wc = expect_done(end, receive,
-				       case_arg() == WRITE ?
+				       test_arg() == WRITE ?
 					       IBV_WC_RECV_RDMA_WITH_IMM :
 					       IBV_WC_RECV);
 
@@ -23,17 +23,17 @@ static void transfer(struct pair *pair, size_t size, uint32_t value,
 {
 	struct buffer *source = buffer_with(pair->client, size, value);
 	struct buffer *sink = buffer_new(pair->server, size);
-	struct buffer *receive = case_arg() == WRITE ?
+	struct buffer *receive = test_arg() == WRITE ?
 					 buffer_new(pair->server, 16) :
 					 sink;
-	struct ibv_send_wr wr = make_aimed(case_arg(), source, sink);
+	struct ibv_send_wr wr = make_aimed(test_arg(), source, sink);
 
 	doing("sending %zu bytes with %#x", size, value);
 	wr.imm_data = value;
 	wr.send_flags |= flags;
 	post_recv(pair->server, receive);
 	expect_eq(expect_works(pair->client, wr).opcode,
-		  case_arg() == WRITE ? IBV_WC_RDMA_WRITE : IBV_WC_SEND);
+		  test_arg() == WRITE ? IBV_WC_RDMA_WRITE : IBV_WC_SEND);
 	expect_immediate(pair->server, receive, size, value);
 	expect_data(sink, size, value);
 	if (receive != sink)
@@ -56,7 +56,7 @@ static void test_bare(void)
 {
 	struct pair pair = fresh_pair();
 	struct buffer *receive = buffer_new(pair.server, 0);
-	struct ibv_send_wr wr = { .opcode = case_arg(),
+	struct ibv_send_wr wr = { .opcode = test_arg(),
 				  .imm_data = 5,
 				  .send_flags = IBV_SEND_SIGNALED };
 
@@ -81,7 +81,7 @@ static void test_late_receive(void)
 	struct pair pair = fresh_pair();
 	struct buffer *sink = buffer_new(pair.server, 100);
 	struct ibv_send_wr wr =
-		make_aimed(case_arg(), buffer_with(pair.client, 100, 1), sink);
+		make_aimed(test_arg(), buffer_with(pair.client, 100, 1), sink);
 
 	wr.imm_data = 9;
 	expect_works(pair.client, wr);
@@ -95,7 +95,7 @@ static void test_solicited(void)
 {
 	struct pair pair = fresh_pair();
 	struct buffer *receive = buffer_new(pair.server, 0);
-	struct ibv_send_wr wr = { .opcode = case_arg() };
+	struct ibv_send_wr wr = { .opcode = test_arg() };
 
 	post_recv(pair.server, receive);
 	post_recv(pair.server, receive);

@@ -185,8 +185,8 @@ static void test_empty(void)
 	struct buffer *local = buffer_new(pair.client, 0);
 	struct buffer *sink = buffer_new(pair.server, 0);
 
-	local->sge_count = case_arg();
-	sink->sge_count = case_arg();
+	local->sge_count = test_arg();
+	sink->sge_count = test_arg();
 	local->sge->lkey = 0;
 	sink->sge->lkey = 0;
 	post_recv(pair.server, sink);

@@ -15,7 +15,7 @@ static struct buffer *new_sink(struct pair *pair, size_t size)
 {
 	struct buffer *sink = buffer_new(pair->server, size);
 
-	if (case_arg() == IBV_WR_SEND)
+	if (test_arg() == IBV_WR_SEND)
 		post_recv(pair->server, sink);
 	return sink;
 }
@@ -23,12 +23,12 @@ static struct buffer *new_sink(struct pair *pair, size_t size)
 static void post_out(struct pair *pair, struct buffer *source,
 		     struct buffer *sink, unsigned int flags)
 {
-	post_wr(pair->client, make_wr(case_arg(), source, sink, flags));
+	post_wr(pair->client, make_wr(test_arg(), source, sink, flags));
 }
 
 static void expect_out_done(struct pair *pair, struct buffer *source)
 {
-	bool send = case_arg() == IBV_WR_SEND;
+	bool send = test_arg() == IBV_WR_SEND;
 
 	expect_done(pair->client, source,
 		    send ? IBV_WC_SEND : IBV_WC_RDMA_WRITE);
@@ -38,11 +38,11 @@ static void expect_out_done(struct pair *pair, struct buffer *source)
 static void expect_delivered(struct pair *pair, struct buffer **sinks,
 			     int count)
 {
-	if (case_arg() != IBV_WR_SEND)
+	if (test_arg() != IBV_WR_SEND)
 		end_greet(pair->client, pair->server);
 	for (int i = 0; i < count; i++) {
 		doing("checking message %d", i);
-		if (case_arg() == IBV_WR_SEND)
+		if (test_arg() == IBV_WR_SEND)
 			expect_received(pair->server, sinks[i], sinks[i]->size,
 					i);
 		else
@@ -293,7 +293,7 @@ static void pipeline_check_remote(const struct pipeline *line)
 
 static void test_pipeline(void)
 {
-	struct end_options depth = { .ord = case_arg(), .ird = case_arg() };
+	struct end_options depth = { .ord = test_arg(), .ird = test_arg() };
 	struct pair pair = pair_connect(
 		&(struct pair_options){ .client = depth, .server = depth });
 	struct pipeline out = { .from = pair.client, .to = pair.server };

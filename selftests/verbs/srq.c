@@ -156,13 +156,13 @@ static void test_last_wqe(void)
 	server = pairs->server;
 	post_new(server, sinks, 2);
 	deliver(pairs, sinks[0], 0);
-	if (case_arg() == BY_MODIFY)
+	if (test_arg() == BY_MODIFY)
 		expect_ok(set_state(server->qp, IBV_QPS_ERR));
-	if (case_arg() == BY_DISCONNECT)
+	if (test_arg() == BY_DISCONNECT)
 		expect_ok(rdma_disconnect(server->id));
-	if (case_arg() == BY_PEER_DISCONNECT)
+	if (test_arg() == BY_PEER_DISCONNECT)
 		expect_ok(rdma_disconnect(pairs->client->id));
-	if (case_arg() == BY_PEER_ABORT) {
+	if (test_arg() == BY_PEER_ABORT) {
 		expect_ok(set_state(pairs->client->qp, IBV_QPS_ERR));
 		expect_qp_event(server, IBV_EVENT_QP_FATAL);
 	}

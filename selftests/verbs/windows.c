@@ -22,7 +22,7 @@ static struct scene unbound(void)
 
 	scene.region = buffer_allowing(scene.pair.server, REGION, BINDABLE);
 	scene.local = buffer_with(scene.pair.client, SIZE, 1);
-	scene.mw = expect_ptr(ibv_alloc_mw(scene.pair.server->pd, case_arg()));
+	scene.mw = expect_ptr(ibv_alloc_mw(scene.pair.server->pd, test_arg()));
 	scene.info = (struct ibv_mw_bind_info){
 		.mr = scene.region->mr,
 		.addr = scene.region->sge->addr + START,
@@ -54,7 +54,7 @@ static int post_bind(struct scene *scene, enum ibv_mw_type type)
 
 static void bind_window(struct scene *scene)
 {
-	expect_ok(post_bind(scene, case_arg()));
+	expect_ok(post_bind(scene, test_arg()));
 	expect_done(scene->pair.server, NULL, IBV_WC_BIND_MW);
 }
 
@@ -202,7 +202,7 @@ static void revoke_window(struct scene *scene)
 {
 	struct ibv_mw_bind_info info = scene->info;
 
-	if (case_arg() == IBV_MW_TYPE_2) {
+	if (test_arg() == IBV_MW_TYPE_2) {
 		expect_eq(expect_works(scene->pair.server,
 				       make_invalidate(scene->mw->rkey))
 				  .opcode,
@@ -228,7 +228,7 @@ static void test_rebind(void)
 	struct scene scene = bound();
 	struct ibv_send_wr old = make_write(&scene, 8);
 
-	if (case_arg() == IBV_MW_TYPE_2)
+	if (test_arg() == IBV_MW_TYPE_2)
 		revoke_window(&scene);
 	scene.info.addr += 8;
 	bind_window(&scene);
@@ -243,7 +243,7 @@ static void test_other_qp(void)
 
 	scene.pair = fresh_pair(.client.share = scene.pair.client,
 				.server.share = scene.pair.server);
-	if (case_arg() == IBV_MW_TYPE_1)
+	if (test_arg() == IBV_MW_TYPE_1)
 		expect_open(&scene, scene.info.addr);
 	else
 		expect_shut(&scene, make_write(&scene, 0));
@@ -291,16 +291,16 @@ static void spoil(struct scene *scene, enum bad_bind how)
 		region = buffer_foreign(server, REGION, BINDABLE);
 	if (how == FOREIGN_WINDOW)
 		scene->mw =
-			expect_ptr(ibv_alloc_mw(region->mr->pd, case_arg()));
+			expect_ptr(ibv_alloc_mw(region->mr->pd, test_arg()));
 	scene->info.mr = region->mr;
 	scene->info.addr = region->sge->addr;
 	if (how == BEFORE_REGION)
 		scene->info.addr--;
 	if (how == PAST_REGION)
 		scene->info.addr += REGION - SIZE + 1;
-	if (how == AGAINST_TYPE && case_arg() == IBV_MW_TYPE_1)
+	if (how == AGAINST_TYPE && test_arg() == IBV_MW_TYPE_1)
 		scene->info.mw_access_flags |= IBV_ACCESS_ZERO_BASED;
-	if (how == AGAINST_TYPE && case_arg() == IBV_MW_TYPE_2)
+	if (how == AGAINST_TYPE && test_arg() == IBV_MW_TYPE_2)
 		bind_window(scene);
 }
 
@@ -312,9 +312,9 @@ static void test_bad_binds(void)
 
 		doing("trying bad bind %d", how);
 		spoil(&scene, how);
-		err = post_bind(&scene, case_arg());
+		err = post_bind(&scene, test_arg());
 		/* libibverbs compares these two PDs itself. */
-		if (how == FOREIGN_REGION && case_arg() == IBV_MW_TYPE_1 &&
+		if (how == FOREIGN_REGION && test_arg() == IBV_MW_TYPE_1 &&
 		    err == EPERM)
 			continue;
 		expect_ok(err);
@@ -328,7 +328,7 @@ static void test_wrong_call(void)
 {
 	struct scene scene = unbound();
 
-	expect_eq(post_bind(&scene, case_arg() == IBV_MW_TYPE_1 ?
+	expect_eq(post_bind(&scene, test_arg() == IBV_MW_TYPE_1 ?
 					    IBV_MW_TYPE_2 :
 					    IBV_MW_TYPE_1),
 		  EINVAL);
@@ -431,11 +431,9 @@ static void test_bad_local_invalidate(void)
 	}
 }
 
-#define BOTH_TYPES(name, run)                      \
-	{ "type-1/" name, run, IBV_MW_TYPE_1 },    \
-	{                                          \
-		"type-2/" name, run, IBV_MW_TYPE_2 \
-	}
+#define BOTH_TYPES(name, run)                        \
+	ROWS({ "type-1/" name, run, IBV_MW_TYPE_1 }, \
+	     { "type-2/" name, run, IBV_MW_TYPE_2 })
 
 static const struct test_case cases[] = {
 	BOTH_TYPES("use", test_use),

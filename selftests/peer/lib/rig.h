@@ -19,12 +19,11 @@ enum role {
 	PEER_INITIATES
 };
 
-/* Two rows of a case table. case_arg() is the role, plus any @even number. */
+/* Two rows of a case table. test_arg() is the role, plus any @even number. */
 #define BOTH_ROLES_PLUS(name, run, even)                              \
 	ROWS({ name "/weft-initiates", run, (even) + PEER_RESPONDS }, \
 	     { name "/weft-responds", run, (even) + PEER_INITIATES })
 #define BOTH_ROLES(name, run) BOTH_ROLES_PLUS(name, run, 0)
-#define ROWS(...) __VA_ARGS__
 
 struct rig_options {
 	enum role role;

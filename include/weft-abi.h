@@ -189,7 +189,7 @@ struct weft_resize_cmd {
  * number of one of that context's QPs or SRQs, by value.
  *
  * WEFT_RING_SEND_MORE says that more posts are likely to follow. The kernel
- * may then clear @wake and wait some microseconds for them, or until
+ * may then clear @wake and wait up to a millisecond for them, or until
  * WEFT_RING_SEND. It returns WEFT_RING_HELD if it does.
  */
 #define WEFT_RING_HELD 1

@@ -12,12 +12,12 @@
 
 #include "context.h"
 
-#define WEFT_BURST_QPS 8
+#define WEFT_BURST_QPS 512
 
 /* Numbers rather than pointers, since the QP or its context may be gone. */
 struct weft_held_qp {
 	unsigned long context_id;
-	unsigned long serial; /* of the burst that noted it */
+	uint32_t serial; /* of the burst that noted it */
 	uint32_t qp_num;
 };
 

@@ -29,6 +29,7 @@ instructions  weft        write-64       1/4    siw   =
 instructions  weft        send-64        1/4    siw   =
 instructions  weft        round-trip-64  9/10   siw   =
 instructions  weft        write-4K-*qp   13/10  weft  write-4K
+instructions  weft        write-64-*qp   13/10  weft  write-64
 nanoseconds   weft-nocrc  [wr]*-64K      1/3    siw   =
 nanoseconds   weft-nocrc  send-64        1/2    siw   =
 nanoseconds   weft-nocrc  *              1/1    siw   =

@@ -10,6 +10,10 @@
 #define WORKER_BUDGET SZ_2M
 
 #define LINGER_NS (50 * NSEC_PER_USEC)
+/* More for each completion that the poster has yet to take, up to a limit. */
+#define LINGER_NS_PER_COMPLETION NSEC_PER_USEC
+#define MAX_LINGER_NS NSEC_PER_MSEC
+#define BUSY_COMPLETIONS 32
 /* A post that comes later than this after a send is not part of its burst. */
 #define BURST_GAP_NS (500 * NSEC_PER_USEC)
 #define LINGER_PENALTY 32
@@ -208,32 +212,43 @@ static enum hrtimer_restart linger_expired(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* Someone awaits a post that follows a pause, or that alone answers the peer. */
-static bool worth_lingering(struct weft_qp *qp)
+/*
+ * How long a post may wait for others. Not at all if someone awaits it: if it
+ * follows a pause, or alone answers the peer. But a poster that is far behind
+ * with its completions has only been busy with other QPs, and will be again.
+ */
+static u64 time_to_linger(struct weft_qp *qp)
 {
 	struct weft_linger *linger = &qp->linger;
+	u64 unreaped;
 
 	if (linger->penalty) {
 		linger->penalty--;
-		return false;
+		return 0;
 	}
-	return qp->sender &&
-	       (linger->streaming || !READ_ONCE(linger->peer_spoke)) &&
-	       local_clock() - linger->last_send < BURST_GAP_NS;
+	if (!qp->sender ||
+	    (!linger->streaming && READ_ONCE(linger->peer_spoke)))
+		return 0;
+	unreaped = weft_cq_backlog(qp->sq.cq);
+	if (unreaped < BUSY_COMPLETIONS &&
+	    local_clock() - linger->last_send >= BURST_GAP_NS)
+		return 0;
+	return min_t(u64, LINGER_NS + unreaped * LINGER_NS_PER_COMPLETION,
+		     MAX_LINGER_NS);
 }
 
 /* Returns true if the requests wait for more. */
 bool weft_qp_send_doorbell(struct weft_qp *qp, bool more)
 {
 	struct weft_linger *linger = &qp->linger;
-	bool held;
+	u64 wait;
 
 	if (!mutex_trylock(&qp->send_mutex)) {
 		weft_qp_kick(qp);
 		return false;
 	}
-	held = more && worth_lingering(qp);
-	if (!held) {
+	wait = more ? time_to_linger(qp) : 0;
+	if (!wait) {
 		if (linger->waiting)
 			hrtimer_try_to_cancel(&linger->timer);
 		run(qp, DOORBELL_BUDGET);
@@ -241,10 +256,10 @@ bool weft_qp_send_doorbell(struct weft_qp *qp, bool more)
 	} else if (!linger->waiting) {
 		linger->waiting = true;
 		weft_ring_skip_doorbell(&qp->sq.ring);
-		hrtimer_start(&linger->timer, LINGER_NS, HRTIMER_MODE_REL);
+		hrtimer_start(&linger->timer, wait, HRTIMER_MODE_REL);
 	}
 	mutex_unlock(&qp->send_mutex);
-	return held;
+	return wait;
 }
 
 void weft_qp_recv_doorbell(struct weft_qp *qp)

@@ -104,6 +104,17 @@ void weft_cq_raise_events(struct weft_cq *cq)
 	}
 }
 
+/* Completions that the consumer has not taken, if it is to be believed. */
+u32 weft_cq_backlog(struct weft_cq *cq)
+{
+	u32 backlog;
+
+	spin_lock_irq(&cq->lock);
+	backlog = cq->head - weft_ring_tail(&cq->ring);
+	spin_unlock_irq(&cq->lock);
+	return backlog;
+}
+
 /* On return @ring is the one left over, whichever that is. */
 int weft_cq_resize(struct weft_cq *cq, struct weft_ring *ring)
 {

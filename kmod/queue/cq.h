@@ -36,6 +36,7 @@ void weft_cq_destroy(struct weft_cq *cq);
 void weft_cq_add(struct weft_cq *cq, struct ib_qp *qp,
 		 const struct weft_cq_entry *entry, bool solicited);
 void weft_cq_raise_events(struct weft_cq *cq);
+u32 weft_cq_backlog(struct weft_cq *cq);
 int weft_cq_resize(struct weft_cq *cq, struct weft_ring *ring);
 void weft_cq_forget_qp(struct weft_cq *cq, struct ib_qp *qp);
 int weft_cq_poll(struct ib_cq *ibcq, int count, struct ib_wc *wc);

@@ -5,7 +5,8 @@
 # too. Otherwise the figures are nanoseconds.
 require weft-bench
 
-# NAME, MTU, the RDMA test, the TCP test or -, and weft-bench's options.
+# NAME, MTU, the RDMA test, the TCP test or -, and weft-bench's options. Those
+# behind a + are for weft alone, whose batches take that long to settle.
 case_table='
 write-1M            1500  write      tcp-stream     -s 1M   -n 48 -w 16
 write-256K          1500  write      tcp-stream     -s 256K -n 96 -w 32
@@ -23,9 +24,9 @@ write-64K-mtu9000   9000  write      tcp-stream     -s 64K  -n 320
 read-64K-mtu9000    9000  read       tcp-stream     -s 64K  -n 320
 write-64K-mtu65535  65535 write      tcp-stream     -s 64K  -n 320
 read-64K-mtu65535   65535 read       tcp-stream     -s 64K  -n 320
-write-4K-16qp       1500  write      tcp-stream     -s 4K   -n 128 -w 64 -c 16
-write-4K-256qp      1500  write      tcp-stream     -s 4K   -n 64 -w 64 -c 256
-write-64-256qp      1500  write      tcp-stream     -s 64   -n 128 -w 32 -c 256
+write-4K-16qp       1500  write      tcp-stream     -s 4K   -n 128 -w 64 -c 16 + -n 512 -w 1024
+write-4K-256qp      1500  write      tcp-stream     -s 4K   -n 32 -w 32 -c 256 + -n 128 -w 512
+write-64-256qp      1500  write      tcp-stream     -s 64   -n 64 -w 32 -c 256 + -n 256 -w 1024
 connect             1500  connect    -              -n 40
 '
 
@@ -94,7 +95,8 @@ case_command()
 	words=$(row "$case_table" "$1")
 	read -r mtu test tcp_test options <<<"$words"
 	[ "$column_driver" != tcp ] || test=$tcp_test
-	[ "$test" = - ] || echo "$mtu $test $options"
+	[ "$column_driver" = weft ] || options=${options%+*}
+	[ "$test" = - ] || echo "$mtu $test ${options/+/}"
 }
 
 set_mtu()

@@ -344,7 +344,10 @@ static void test_burst_of_many_qps(void)
 	}
 	*kernel.doorbells = 0;
 	post_twice(&rig);
-	expect_doorbells("send 9, more 9, send 1");
+	expect_doorbells("send 9, more 9");
+	expect_ok(ibv_req_notify_cq(rig.cq, 0));
+	expect_doorbells(
+		"send 1, send 2, send 3, send 4, send 5, send 6, send 7, send 8, send 9");
 }
 
 static void test_burst_of_closed_context(void)

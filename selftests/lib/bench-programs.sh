@@ -9,9 +9,9 @@ source "$selftests/lib/nvme.sh"
 program_table='
 perftest-write-bw   perftest_figure ib_write_bw 65536 300
 perftest-read-bw    perftest_figure ib_read_bw 65536 300
-perftest-write-lat  perftest_figure ib_write_lat 64 1000
-perftest-read-lat   perftest_figure ib_read_lat 64 1000
-perftest-send-lat   perftest_figure ib_send_lat 64 1000
+perftest-write-lat  perftest_figure ib_write_lat 64 3000
+perftest-read-lat   perftest_figure ib_read_lat 64 3000
+perftest-send-lat   perftest_figure ib_send_lat 64 3000
 nvme-read-4K        fio_figure randread 4k 600
 nvme-write-4K       fio_figure randwrite 4k 600
 nvme-read-128K      fio_figure randread 128k 128

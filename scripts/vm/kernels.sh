@@ -13,14 +13,16 @@ kernel_name()
 	6.1 | bookworm) echo bookworm ;;
 	6.12 | trixie) echo trixie ;;
 	7.3 | backports | trixie-backports) echo trixie-backports ;;
-	*) die "unknown KERNEL '$1': use 6.1 (bookworm), 6.12 (trixie) or 7.3 (trixie-backports)" ;;
+	debug) echo debug ;;
+	*) die "unknown KERNEL '$1': use 6.1 (bookworm), 6.12 (trixie), 7.3 (trixie-backports) or debug" ;;
 	esac
 }
 
 # kernel_version NAME: such as 6.12.
 kernel_version()
 {
-	cut -d. -f1,2 "$root/kernels/$1/release"
+	sed -E 's/^([0-9]+\.[0-9]+).*/\1/' "$root/kernels/$1/release" | tr -d '\n'
+	[ "$1" != debug ] || echo -debug
 }
 
 fetch_kernel()
@@ -29,8 +31,18 @@ fetch_kernel()
 	in_root /src/scripts/vm/fetch-kernel "$1"
 }
 
+prepare_debug_kernel()
+{
+	cat "$tree/scripts/vm/debug.config" "$tree/selftests/config" |
+		cmp -s - "$root/kernels/debug/options" && return
+	prepare_kernel trixie
+	step "Building the debug kernel, which takes a while the first time" \
+		in_root /src/scripts/vm/build-debug-kernel
+}
+
 prepare_kernel()
 {
+	[ "$1" != debug ] || prepare_debug_kernel
 	[ -f "$root/kernels/$1/release" ] ||
 		step "Fetching the kernel of Debian $1, and building siw for it" \
 			fetch_kernel "$1"

@@ -4,10 +4,11 @@
 #   long/NAME.sh  a test too slow for every run
 #   DIR/NAME.c    a program for tests, linked with DIR/lib/*.c and lib/*.c
 #   unit/NAME.c   a test of the protocol engine, which needs no module
+#   fuzz/NAME.c   a libFuzzer target for the engine, which needs clang
 #   consumer/     a kernel module for consumer.sh, built where KDIR has headers
 #
 # make [OUTPUT=dir] [LIB_MK=linux/tools/testing/selftests/lib.mk] \
-#      [all|run_tests|install INSTALL_PATH=dir|clean]
+#      [all|fuzzers|run_tests|install INSTALL_PATH=dir|clean]
 
 OUTPUT ?= $(or $(O),$(CURDIR)/build)
 override OUTPUT := $(abspath $(OUTPUT))
@@ -15,24 +16,30 @@ LIB_MK ?= $(wildcard ../lib.mk)
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 CFLAGS ?= -O2 -g
+FUZZ_CC ?= clang
 flags = -std=gnu11 -D_GNU_SOURCE= -Wall -Wextra -MMD -MP -I. -I../include -I../kmod
-sanitize := -fsanitize=address,undefined -fno-sanitize-recover=all
+sanitizers := -fsanitize=address,undefined -fno-sanitize-recover=all
 # kselftest's runner preloads a library, which a shared ASan refuses.
-sanitize += $(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan)
+sanitize := $(sanitizers) $(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan)
 
 unit_tests := $(basename $(wildcard unit/*.c))
-programs := $(basename $(filter-out lib/% unit/% consumer/% build/%,$(wildcard */*.c)))
+fuzzers := $(basename $(wildcard fuzz/*.c))
+programs := $(basename $(filter-out lib/% unit/% fuzz/% consumer/% build/%,$(wildcard */*.c)))
 scripts := $(wildcard *.sh)
 script_folders := $(sort $(dir $(wildcard */*.sh)))
 engine := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))
+fuzzed_engine := $(engine:$(OUTPUT)/obj/unit/%=$(OUTPUT)/obj/fuzz/%)
 
 objects = $(patsubst %.c,$(OUTPUT)/obj/%.o,$(wildcard $(1)))
 
 all: programs unit $(if $(wildcard $(KDIR)/Makefile),consumer)
 programs: $(addprefix $(OUTPUT)/,$(programs))
 unit: $(addprefix $(OUTPUT)/,$(unit_tests))
+fuzzers: $(addprefix $(OUTPUT)/,$(fuzzers))
 
 $(OUTPUT)/obj/unit/% $(OUTPUT)/unit/%: private flags += $(sanitize)
+$(OUTPUT)/obj/fuzz/% $(OUTPUT)/fuzz/%: private flags += $(sanitizers) -fsanitize=fuzzer
+$(OUTPUT)/obj/fuzz/% $(OUTPUT)/fuzz/%: private override CC := $(FUZZ_CC)
 
 define compile
 	@mkdir -p $(@D)
@@ -45,6 +52,9 @@ $(OUTPUT)/obj/%.o: %.c
 $(engine): $(OUTPUT)/obj/unit/%.o: ../kmod/%.c
 	$(compile)
 
+$(fuzzed_engine): $(OUTPUT)/obj/fuzz/%.o: ../kmod/%.c
+	$(compile)
+
 # An archive, so that a program takes only the helpers that it calls.
 $(OUTPUT)/obj/lib.a: $(call objects,lib/*.c)
 	@mkdir -p $(@D)
@@ -53,6 +63,10 @@ $(OUTPUT)/obj/lib.a: $(call objects,lib/*.c)
 
 $(addprefix $(OUTPUT)/,$(unit_tests)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o $(engine) \
 		$(call objects,unit/lib/*.c) $(OUTPUT)/obj/lib.a
+	@mkdir -p $(@D)
+	$(CC) $(flags) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+$(addprefix $(OUTPUT)/,$(fuzzers)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o $(fuzzed_engine)
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
@@ -85,7 +99,7 @@ endef
 ifneq ($(LIB_MK),)
 TEST_PROGS := $(filter-out bench.sh lib.sh profile.sh run.sh,$(scripts))
 TEST_CUSTOM_PROGS := $(addprefix $(OUTPUT)/,$(unit_tests))
-EXTRA_CLEAN := $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests))
+EXTRA_CLEAN := $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests) $(fuzzers))
 OVERRIDE_TARGETS := 1
 include $(LIB_MK)
 override define INSTALL_RULE
@@ -101,7 +115,7 @@ install: programs
 	$(install_tests)
 
 clean:
-	rm -rf $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests))
+	rm -rf $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests) $(fuzzers))
 endif
 
-.PHONY: all programs unit consumer run_tests install clean
+.PHONY: all programs unit fuzzers consumer run_tests install clean

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* MPA framing: the RFC's own examples, and streams cut in every place. */
+#include <stdlib.h>
+
 #include "lib/stream.h"
 
 enum {
@@ -158,11 +160,14 @@ static void random_stream(u64 state)
 	struct message messages[12];
 
 	writer->buffer_size = WEFT_FRAMER_MIN_BUFFER +
-			      random_below(&state, 70000);
+			      random_below(&state,
+					   2 << random_below(&state, 16));
 	if (random_below(&state, 2))
-		writer->segment_size = 1 + random_below(&state, 9000);
+		writer->segment_size =
+			1 +
+			random_below(&state, 128 << random_below(&state, 10));
 	for (size_t i = 0; i < ARRAY_SIZE(messages); i++) {
-		u8 opcode = random_below(&state, WEFT_OP_ATOMIC_RESPONSE + 1);
+		u8 opcode = random_below(&state, WEFT_OP_SEND_SE_IMM + 1);
 		u32 most = opcode == WEFT_OP_TERMINATE ?
 				   WEFT_MAX_BODY :
 				   1U << random_below(&state, 17);
@@ -173,6 +178,7 @@ static void random_stream(u64 state)
 	}
 
 	reader_reset(&reader, crc, markers);
+	reader.parser.send_imm = true;
 	for (u32 at = 0, piece; at < writer->length; at += piece) {
 		piece = 1 + random_below(&state, 1 << random_below(&state, 15));
 		piece = weft_min(piece, writer->length - at);
@@ -184,9 +190,12 @@ static void random_stream(u64 state)
 /* Any messages, framed any way and split anywhere, come out the same. */
 static void random_streams(void)
 {
-	for (u64 seed = 1; seed <= 3000; seed++) {
-		doing("seed %llu", seed);
-		random_stream(seed);
+	const char *chosen = getenv("WEFT_SEED");
+	u64 first = chosen && *chosen ? strtoull(chosen, NULL, 0) : 1;
+
+	for (u32 i = 0; i < 3000; i++) {
+		doing("WEFT_SEED=%llu", first + i);
+		random_stream(first + i);
 	}
 }
 

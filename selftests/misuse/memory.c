@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Memory that is forked, unmapped or deregistered in use, and who pays for it. */
+#include <linux/capability.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/kernel.h"
+#include "lib/raw.h"
+
+/* Together far more than a doorbell sends before it returns. */
+#define LARGE (256 << 10)
+#define BURST 16
+#define MIB (1 << 20)
+
+static struct pair pair;
+static struct buffer *local, *remote;
+
+static void start(void)
+{
+	pair = suspect_connect(&(struct pair_options){ .no_greeting = true });
+	local = buffer_with(pair.client, LARGE, 1);
+	remote = buffer_new(pair.server, LARGE);
+}
+
+static void start_burst(uint8_t opcode)
+{
+	for (int i = 0; i < BURST; i++)
+		draft(pair.client, i, opcode, local, remote);
+	submit(pair.client, BURST);
+}
+
+static void finish_writes(void)
+{
+	for (int i = 0; i < BURST; i++)
+		expect_done(pair.client, local, IBV_WC_RDMA_WRITE);
+	end_greet(pair.client, pair.server);
+}
+
+/* If a page were still shared with the parent, this would show there. */
+static __noreturn void be_child(bool lives_on)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	buffer_blank(local);
+	buffer_blank(remote);
+	send_ring(pair.client)->header->head += MIB;
+	completion_ring(pair.client)->header->tail += MIB;
+	if (lives_on)
+		raise(SIGSTOP);
+	_exit(0);
+}
+
+static void forking(void)
+{
+	int status;
+	pid_t child;
+
+	start();
+	start_burst(WEFT_WR_WRITE);
+	child = fork();
+	expect(child >= 0);
+	if (!child)
+		be_child(test_arg());
+	expect_eq(waitpid(child, &status, WUNTRACED), child);
+	expect(test_arg() ? WIFSTOPPED(status) : !status);
+	finish_writes();
+	expect_data(remote, LARGE, 1);
+
+	/* Copy on write must not part the parent from its pinned pages. */
+	buffer_fill(local, 2);
+	buffer_blank(remote);
+	start_burst(WEFT_WR_WRITE);
+	finish_writes();
+	expect_data(remote, LARGE, 2);
+	expect_bystander_works();
+	if (test_arg()) {
+		expect_ok(kill(child, SIGKILL));
+		expect_eq(waitpid(child, NULL, 0), child);
+	}
+}
+
+/* The regions keep their pages, and what is mapped there next is not theirs. */
+static void unmapped_buffers(void)
+{
+	struct buffer *copy;
+
+	start();
+	copy = buffer_new(pair.client, LARGE);
+	start_burst(WEFT_WR_WRITE);
+	expect_ok(munmap(local->mapping, local->mapping_size));
+	expect_ok(munmap(remote->mapping, remote->mapping_size));
+	expect(mmap(remote->mapping, remote->mapping_size,
+		    PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+		    0) == remote->mapping);
+	buffer_blank(remote);
+	finish_writes();
+	start_burst(WEFT_WR_WRITE);
+	finish_writes();
+
+	post_read(pair.client, copy, remote, IBV_SEND_SIGNALED);
+	expect_done(pair.client, copy, IBV_WC_RDMA_READ);
+	expect_data(copy, LARGE, 1);
+	expect_blank(remote);
+	expect_bystander_works();
+}
+
+static void unmap_rings(struct weft_ring *first, struct weft_ring *last)
+{
+	char *limit = (char *)weft_ring_entry(last, last->mask) + last->stride;
+
+	expect_ok(munmap(first->header, limit - (char *)first->header));
+}
+
+static void unmapped_rings(void)
+{
+	struct buffer *inbox;
+
+	start();
+	inbox = buffer_new(pair.server, LARGE);
+	post_recv(pair.server, inbox);
+	post_recv(pair.client, buffer_new(pair.client, 1));
+	start_burst(WEFT_WR_WRITE);
+	draft(pair.client, 0, WEFT_WR_SEND, local, NULL);
+	submit(pair.client, 1);
+	unmap_rings(send_ring(pair.client), &recv_queue(pair.client)->ring);
+	unmap_rings(completion_ring(pair.client), completion_ring(pair.client));
+	expect_received(pair.server, inbox, LARGE, 1);
+	expect_data(remote, LARGE, 1);
+
+	/* The client's receive is flushed from one lost ring into another. */
+	expect_ok(rdma_disconnect(pair.server->id));
+	expect_cm_event(pair.client, RDMA_CM_EVENT_DISCONNECTED);
+	expect_bystander_works();
+}
+
+static void deregistered(void)
+{
+	bool reading = test_arg() == WEFT_WR_READ;
+	struct buffer *sink;
+	struct ibv_mr stale;
+	struct ibv_wc wc;
+	uint64_t blank;
+
+	start();
+	sink = reading ? local : remote;
+	buffer_fill(remote, 1);
+	buffer_blank(sink);
+	blank = *(uint64_t *)sink->data;
+	start_burst(test_arg());
+	while (load_acquire((uint64_t *)sink->data) == blank)
+		sched_yield();
+	stale = *sink->mr;
+	expect_ok(ibv_dereg_mr(sink->mr));
+	buffer_blank(sink);
+
+	/* In case the first burst was over already. */
+	sink->mr = &stale;
+	start_burst(test_arg());
+	if (reading) {
+		do
+			expect(wait_completion(pair.client, &wc, PATIENCE_MS));
+		while (wc.status == IBV_WC_SUCCESS);
+		expect_eq(wc.status, IBV_WC_LOC_PROT_ERR);
+	} else {
+		expect_async_event(pair.server, IBV_EVENT_QP_ACCESS_ERR);
+	}
+	expect_only_broken(&pair);
+	expect_blank(sink);
+}
+
+enum object {
+	REGION,
+	CQ,
+	SRQ,
+	QP,
+	OBJECTS
+};
+
+/* Each needs a MiB, and a few pages for headers. */
+static void *create(enum object object, struct end *end)
+{
+	static uint8_t memory[MIB];
+	/* A receive with one SGE is as large as a completion. */
+	const int depth = MIB / sizeof(struct weft_cq_entry);
+	struct ibv_srq_init_attr srq = { .attr = { depth, 1, 0 } };
+	struct ibv_qp_init_attr qp = {
+		.qp_type = IBV_QPT_RC,
+		.send_cq = end->cq,
+		.recv_cq = end->cq,
+		.cap = { 1, depth, 1, 1, 0 },
+	};
+
+	switch (object) {
+	case REGION:
+		return ibv_reg_mr(end->pd, memory, MIB, IBV_ACCESS_LOCAL_WRITE);
+	case CQ:
+		return ibv_create_cq(end->pd->context, depth, NULL, NULL, 0);
+	case SRQ:
+		return ibv_create_srq(end->pd, &srq);
+	default:
+		return ibv_create_qp(end->pd, &qp);
+	}
+}
+
+static int destroy(enum object object, void *made)
+{
+	if (object == REGION)
+		return ibv_dereg_mr(made);
+	if (object == CQ)
+		return ibv_destroy_cq(made);
+	return object == SRQ ? ibv_destroy_srq(made) : ibv_destroy_qp(made);
+}
+
+static long pinned(void)
+{
+	return kernel_figure("/proc/self/status", "VmPin:") * 1024;
+}
+
+static void limit_pinning(rlim_t bytes)
+{
+	struct rlimit limit = { bytes, RLIM_INFINITY };
+
+	expect_ok(setrlimit(RLIMIT_MEMLOCK, &limit));
+}
+
+static void drop_ipc_lock(void)
+{
+	struct __user_cap_header_struct who = { _LINUX_CAPABILITY_VERSION_3,
+						0 };
+	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3];
+
+	expect_ok(syscall(SYS_capget, &who, caps));
+	caps[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &=
+		~CAP_TO_MASK(CAP_IPC_LOCK);
+	expect_ok(syscall(SYS_capset, &who, caps));
+}
+
+static void charged(void)
+{
+	long most = MIB + 3 * getpagesize(), before;
+
+	/* First, since rdma_cm's files refuse a caller whose rights changed. */
+	drop_ipc_lock();
+	limit_pinning(RLIM_INFINITY);
+	pair = suspect_connect(NULL);
+	before = pinned();
+	for (enum object object = REGION; object < OBJECTS; object++) {
+		void *made;
+
+		doing("object %d", object);
+		limit_pinning(before + MIB / 2);
+		expect_eq(create(object, pair.client) ? 0 : errno, ENOMEM);
+		expect_eq(pinned(), before);
+
+		limit_pinning(before + most);
+		made = expect_ptr(create(object, pair.client));
+		expect_between(pinned() - before, MIB, most);
+		expect_ok(destroy(object, made));
+		expect_eq(pinned(), before);
+	}
+	expect_bystander_works();
+}
+
+static const struct test_case cases[] = {
+	{ "fork/child-exits", forking, false },
+	{ "fork/child-lives-on", forking, true },
+	{ "munmap/buffers", unmapped_buffers, 0 },
+	{ "munmap/rings", unmapped_rings, 0 },
+	{ "deregister/write-target", deregistered, WEFT_WR_WRITE },
+	{ "deregister/read-sink", deregistered, WEFT_WR_READ },
+	{ "charged-and-limited", charged, 0 },
+};
+
+int main(int argc, char **argv)
+{
+	return verbs_main(cases, ARRAY_SIZE(cases), argc, argv);
+}

@@ -5,7 +5,7 @@ O ?= build
 
 out := $(abspath $(O))
 parts := kmod lib tools
-guest_commands := demo test test-long bench profile lint
+guest_commands := demo test test-long fuzz soak bench profile lint
 
 # Debian's kernel.release is not what "uname -r" prints; this header always is.
 release_header = $(wildcard $(KDIR)/include/generated/utsrelease.h)
@@ -73,13 +73,15 @@ help:
 	@echo 'In a guest, which is set up on first use (needs root or sudo):'
 	@echo '  make demo       add two links, and show rping and a bandwidth test'
 	@echo '  make test       unit tests and selftests [TESTS="name..."] [CAPTURES=dir]'
-	@echo '  make test-long  the slow tests [TESTS="name..."]'
+	@echo '  make test-long  all tests, slow ones too, on a debug kernel [TESTS="name..."]'
+	@echo '  make fuzz       the fuzzers [MINUTES=20]'
+	@echo '  make soak       traffic, churn and faults on a debug kernel [MINUTES=20] [SEED=1]'
 	@echo '  make bench      cost per message for weft, siw, rxe and TCP [CASES="glob..."]'
 	@echo '  make profile    a perf report for one case [CASES=case] [DRIVERS=column]'
 	@echo '  make shell      a prompt, or one command [CMD="command"]'
 	@echo '  make lint       style and static checks'
 	@echo '  make format     apply clang-format [FILES="file..."]'
-	@echo 'Guests take KERNEL=6.1|6.12|7.3, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
+	@echo 'Guests take KERNEL=6.1|6.12|7.3|debug, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
 
 .PHONY: all install uninstall clean shell format help $(guest_commands) $(parts) \
 	$(addprefix install-,$(parts)) $(addprefix uninstall-,$(parts))

@@ -191,6 +191,9 @@ struct weft_resize_cmd {
  * WEFT_RING_SEND_MORE says that more posts are likely to follow. The kernel
  * may then clear @wake and wait up to a millisecond for them, or until
  * WEFT_RING_SEND. It returns WEFT_RING_HELD if it does.
+ *
+ * ENOENT means that the queue is being taken away. Once its ring is dead,
+ * the entries before @tail have completed, and the others never will.
  */
 #define WEFT_RING_HELD 1
 #define WEFT_IOCTL_TYPE 0x1b

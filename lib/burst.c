@@ -23,17 +23,21 @@ static void hold(struct weft_burst *burst, const struct weft_context *context,
 }
 
 /* An older note of this QP costs one needless doorbell: less than a search. */
-void weft_burst_ring(const struct weft_context *context, uint32_t qp_num,
+bool weft_burst_ring(const struct weft_context *context, uint32_t qp_num,
 		     bool more)
 {
-	unsigned long doorbell = more ? WEFT_RING_SEND_MORE : WEFT_RING_SEND;
 	struct weft_burst *burst = &weft_burst;
+	int result;
 
 	if (burst->count && burst->held[burst->count - 1].qp_num == qp_num &&
 	    burst->held[burst->count - 1].context_id == context->id)
 		burst->count--;
-	if (weft_context_ring(context, doorbell, qp_num) == WEFT_RING_HELD)
+	result = weft_context_ring(context,
+				   more ? WEFT_RING_SEND_MORE : WEFT_RING_SEND,
+				   qp_num);
+	if (result == WEFT_RING_HELD)
 		hold(burst, context, qp_num);
+	return result >= 0;
 }
 
 void weft_burst_flush(const struct weft_context *context)

@@ -35,8 +35,8 @@ struct weft_burst_mark {
 
 extern __thread struct weft_burst weft_burst;
 
-/* Rings for a QP, and notes whether the kernel is now holding it back. */
-void weft_burst_ring(const struct weft_context *context, uint32_t qp_num,
+/* Notes whether the kernel now holds the QP back. False if the ring failed. */
+bool weft_burst_ring(const struct weft_context *context, uint32_t qp_num,
 		     bool more);
 /* Has the kernel send what it holds back for this thread in @context. */
 void weft_burst_flush(const struct weft_context *context);

@@ -37,10 +37,7 @@ void weft_context_free(struct ibv_context *ibv_context)
 	weft_core_free_context(ibv_context);
 }
 
-/*
- * The work is already published, so a failure cannot be handed back. It means
- * that the queue or the link is gone, which the ring's status reports.
- */
+/* A failure means that the queue or the link is gone. */
 int weft_context_ring(const struct weft_context *context,
 		      unsigned long doorbell, uint32_t number)
 {

@@ -32,6 +32,7 @@ static int write_entry(struct weft_recv_queue *rq, uint32_t head,
 int weft_recv_queue_post(struct weft_recv_queue *rq, struct ibv_recv_wr *wr,
 			 struct ibv_recv_wr **bad_wr)
 {
+	struct ibv_recv_wr *first = wr;
 	uint32_t head;
 	bool wake;
 	int err;
@@ -50,8 +51,12 @@ int weft_recv_queue_post(struct weft_recv_queue *rq, struct ibv_recv_wr *wr,
 	       weft_ring_publish(&rq->ring, head);
 	weft_unlock(&rq->lock);
 
-	if (unlikely(wake))
-		weft_context_ring(rq->context, rq->doorbell, rq->number);
+	if (unlikely(wake) &&
+	    weft_context_ring(rq->context, rq->doorbell, rq->number) < 0 &&
+	    weft_ring_abandoned(&rq->ring, head)) {
+		wr = first;
+		err = EIO;
+	}
 	if (unlikely(err))
 		*bad_wr = wr;
 	return err;

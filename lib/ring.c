@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The memory of the rings. */
+#include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "rdma_core.h"
 #include "ring.h"
+
+/* Far longer than the kernel takes to let go of a ring. */
+#define DYING_MS 10000
 
 #define STRIDE_ALIGN 16
 
@@ -73,4 +78,14 @@ void weft_ring_replace(struct weft_ring *ring, struct weft_ring *resized,
 	weft_ring_unmap(err ? resized : ring, NULL);
 	if (!err)
 		*ring = *resized;
+}
+
+bool weft_ring_abandoned(const struct weft_ring *ring, uint32_t head)
+{
+	if (errno != ENOENT)
+		return false;
+	for (int ms = 0;
+	     ms < DYING_MS && !(weft_ring_status(ring) & WEFT_RING_DEAD); ms++)
+		usleep(1000);
+	return (int32_t)(head - load_acquire(&ring->header->tail)) > 0;
 }

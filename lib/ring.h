@@ -25,6 +25,9 @@ struct weft_ring_desc weft_ring_describe(const struct weft_ring *ring);
 void weft_ring_replace(struct weft_ring *ring, struct weft_ring *resized,
 		       int err);
 
+/* After a failed doorbell: was the work before @head too late to be flushed? */
+bool weft_ring_abandoned(const struct weft_ring *ring, uint32_t head);
+
 static inline void *weft_ring_entry(const struct weft_ring *ring,
 				    uint32_t index)
 {

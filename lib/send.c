@@ -86,6 +86,7 @@ int weft_qp_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
 {
 	struct weft_qp *qp = to_weft_qp(ibv_qp);
 	struct weft_send_queue *sq = &qp->sq;
+	struct ibv_send_wr *first = wr;
 	uint32_t head;
 	int err;
 
@@ -103,9 +104,12 @@ int weft_qp_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
 			wr = wr->next;
 		}
 	}
+	if (unlikely(!weft_send_finish(qp, head, err))) {
+		wr = first;
+		err = EIO;
+	}
 	if (unlikely(err))
 		*bad_wr = wr;
-	weft_send_finish(qp, head, err);
 	return err;
 }
 
@@ -139,6 +143,5 @@ int weft_qp_bind_mw(struct ibv_qp *ibv_qp, struct ibv_mw *mw,
 	weft_lock(&qp->sq.lock);
 	head = qp->sq.ring.header->head;
 	err = add_type1_bind(&qp->sq, head, mw, bind);
-	weft_send_finish(qp, err ? head : head + 1, err);
-	return err;
+	return weft_send_finish(qp, err ? head : head + 1, err) ? err : EIO;
 }

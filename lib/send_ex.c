@@ -35,8 +35,10 @@ static int wr_complete(struct ibv_qp_ex *ex)
 
 	close_entry(sq);
 	err = sq->batch.err;
-	weft_send_finish(to_weft_qp(ex),
-			 err ? sq->ring.header->head : sq->batch.head, err);
+	if (!weft_send_finish(to_weft_qp(ex),
+			      err ? sq->ring.header->head : sq->batch.head,
+			      err))
+		return EIO;
 	return err;
 }
 

@@ -113,8 +113,9 @@ static inline int weft_send_set_bind(struct weft_send_entry *entry,
  * Publishes the entries before @head, drops the lock and rings if need be.
  * @err is how the post ended. A full queue rings even if the kernel has not
  * asked, as it may be waiting for more posts that cannot come.
+ * Returns false if the QP was taken away before the kernel saw the entries.
  */
-static inline void weft_send_finish(struct weft_qp *qp, uint32_t head, int err)
+static inline bool weft_send_finish(struct weft_qp *qp, uint32_t head, int err)
 {
 	struct weft_send_queue *sq = &qp->sq;
 	bool full = err == ENOMEM, wake = false, more = false;
@@ -124,9 +125,11 @@ static inline void weft_send_finish(struct weft_qp *qp, uint32_t head, int err)
 		wake = weft_ring_publish(&sq->ring, head);
 	}
 	weft_unlock(&sq->lock);
-	if (wake || unlikely(full))
-		weft_burst_ring(to_weft_context(qp->core.ibv.context),
-				qp->core.ibv.qp_num, more && !full);
+	if (!wake && likely(!full))
+		return true;
+	return weft_burst_ring(to_weft_context(qp->core.ibv.context),
+			       qp->core.ibv.qp_num, more && !full) ||
+	       !weft_ring_abandoned(&sq->ring, head);
 }
 
 #endif /* WEFT_SEND_QUEUE_H */

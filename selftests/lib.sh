@@ -50,7 +50,7 @@ nap()
 # wait_for SECONDS COMMAND...: poll until it succeeds.
 wait_for()
 {
-	local deadline=$((SECONDS + $1))
+	local deadline=$((SECONDS + $1 * slowdown))
 
 	until "${@:2}"; do
 		((SECONDS <= deadline)) || fail "after $1 s, still not: ${*:2}" || return

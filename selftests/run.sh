@@ -14,8 +14,8 @@ all_tests()
 {
 	local file
 
-	for file in unit/*.c *.sh {counted,hosts,long}/*.sh; do
-		[[ $file =~ ^(bench|lib|profile|run)\.sh$ ]] || echo "${file%.*}"
+	for file in {unit,fuzz}/*.c *.sh {counted,hosts,long}/*.sh; do
+		[[ $file =~ ^(bench|lib|profile|run|soak)\.sh$ ]] || echo "${file%.*}"
 	done
 }
 
@@ -44,12 +44,13 @@ time_limit()
 
 run_test()
 {
-	local program=./$1.sh limit status=0
+	local program=("./$1.sh") limit status=0
 
-	[[ $1 != unit/* ]] || program=${WEFT_PROGRAMS:-build}/$1
-	limit=$(time_limit "$1")
+	[[ $1 != unit/* ]] || program=("${WEFT_PROGRAMS:-build}/$1")
+	[[ $1 != fuzz/* ]] || program=(fuzz/run "${1#*/}")
+	limit=$(($(time_limit "$1") * slowdown))
 	SECONDS=0
-	timeout --foreground -k 60 "$limit" "$program" </dev/null 2>&1 |
+	timeout --foreground -k 60 "$limit" "${program[@]}" </dev/null 2>&1 |
 		tee "$logs/test" | quote "  " /dev/stdin || status=$?
 	((status != 124)) || echo "# timed out"
 	echo "# $1 took $SECONDS s"

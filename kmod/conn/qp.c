@@ -290,6 +290,9 @@ void weft_qp_quiesce(struct weft_qp *qp)
 {
 	hrtimer_cancel(&qp->linger.timer);
 	cancel_work_sync(&qp->send_work);
+	/* A post that comes after this finds that its doorbell fails. */
+	if (qp->flushing)
+		flush(qp);
 	weft_cq_forget_qp(qp->sq.cq, &qp->ibqp);
 	weft_cq_forget_qp(qp->recv_cq, &qp->ibqp);
 }

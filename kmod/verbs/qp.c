@@ -105,6 +105,12 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	return 0;
 }
 
+/* Is it taken from its process, as when the link is removed? */
+static bool is_revoked(const struct weft_qp *qp)
+{
+	return qp->sq.ring.umem && qp->sq.ring.umem->owning_mm != current->mm;
+}
+
 static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct weft_qp *qp = to_weft_qp(ibqp);
@@ -112,7 +118,10 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	/* The connection's last event is what makes iw_cm let go of the QP. */
 	mutex_lock(&qp->control);
 	qp->destroyed = true;
-	weft_qp_reset(qp);
+	if (is_revoked(qp))
+		weft_qp_fail(qp);
+	else
+		weft_qp_reset(qp);
 	mutex_unlock(&qp->control);
 
 	weft_handle_retire(qp->link, qp->handle);

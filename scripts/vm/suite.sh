@@ -100,7 +100,7 @@ run_units()
 {
 	(($# > 0)) || return 0
 	step "Building the unit tests" in_root flock /work/selftests.lock \
-		make -s -j"$(nproc)" -C /src/selftests OUTPUT=/work/build/selftests unit
+		make -s -j"$(nproc)" -C /src/selftests OUTPUT=/work/build/selftests unit fuzzers
 	if [ -n "${CAPTURES:-}" ]; then
 		cp -rL "$CAPTURES" "$out/captures"
 		local -x WEFT_CAPTURES=$root_out/captures
@@ -145,7 +145,7 @@ run_suite()
 	list=$("$tree/selftests/run.sh" -l "${names[@]}") || exit
 	for name in $list; do
 		case $name in
-		unit/*) units+=("$name") ;;
+		unit/* | fuzz/*) units+=("$name") ;;
 		hosts/*) hosts+=("$name") ;;
 		counted/*) counted+=("$name") ;;
 		*) tests+=("$name") ;;
@@ -166,7 +166,6 @@ run_suite()
 	run_lanes "${others[@]}"
 	run_two_hosts "${hosts[@]}"
 	run_counted "${counted[@]}"
-	add_up
 }
 
 run_tests()
@@ -178,10 +177,39 @@ run_tests()
 		run_suite "$("$tree/selftests/run.sh" -l | xargs) hosts" \
 			bookworm trixie trixie-backports
 	fi
+	add_up
 }
 
+# Coverage is judged only when all the tests have had their part in it.
 run_long_tests()
 {
 	export DEADLINE=${DEADLINE:-14400}
-	run_suite "${TESTS:-long counted}"
+	kernel=$(kernel_name "${KERNEL:-debug}")
+	run_suite "${TESTS:-$("$tree/selftests/run.sh" -l | xargs) long hosts counted}"
+	if [[ -z ${TESTS:-} && $kernel == debug ]]; then
+		in_root /src/scripts/vm/coverage "$root_out" >"$out/results/coverage"
+		show_result coverage
+	fi
+	add_up
+}
+
+run_fuzzers()
+{
+	local name
+
+	prepare
+	mkdir "$out/results"
+	step "Building the fuzzers" in_root flock /work/selftests.lock \
+		make -s -j"$(nproc)" -C /src/selftests OUTPUT=/work/build/selftests fuzzers
+	say "Fuzzing side by side for $minutes minutes"
+	for name in $("$tree/selftests/run.sh" -l fuzz); do
+		in_root env WEFT_PROGRAMS=/work/build/selftests WEFT_FUZZ_SECONDS=$((minutes * 60)) \
+			WEFT_SLOWDOWN="$minutes" /src/selftests/run.sh "$name" \
+			>"$out/results/${name#*/}" 2>&1 &
+	done
+	wait
+	for name in "$out"/results/*; do
+		show_result "${name##*/}"
+	done
+	add_up
 }

@@ -47,7 +47,7 @@ long test_arg(void)
 
 void allow_seconds(unsigned int seconds)
 {
-	record->seconds = seconds;
+	record->seconds = seconds * atoi(getenv("WEFT_SLOWDOWN") ?: "1");
 }
 
 void doing(const char *format, ...)

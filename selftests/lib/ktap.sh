@@ -4,6 +4,8 @@
 
 # Seconds allowed to a case. For one case: timeout=300 check NAME COMMAND...
 timeout=120
+# On a debug kernel, every limit on patience is this many times longer.
+slowdown=${WEFT_SLOWDOWN:-1}
 cases=0
 failures=0
 case_group=
@@ -97,8 +99,8 @@ run_case()
 	disown
 	# An earlier case may have answered just as it was killed.
 	while [ "$id" != "$cases" ]; do
-		read -r -t "$timeout" -u "$verdicts" id verdict && continue
-		echo "# timed out after $timeout s"
+		read -r -t $((timeout * slowdown)) -u "$verdicts" id verdict && continue
+		echo "# timed out after $((timeout * slowdown)) s"
 		verdict=124
 		break
 	done

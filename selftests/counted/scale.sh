@@ -1,0 +1,12 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# 10,000 connections, and one that floods. Time is in instructions here, so
+# that the host's load cannot blur it.
+# shellcheck source=selftests/lib.sh
+source "$(dirname "$0")/../lib.sh"
+
+# How lib/host.c finds the pair.
+export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
+
+pair_up weft weft
+timeout=1800 check_ktap "scale" "$programs/scale/scale"

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Processes, links and networks that fail under a session. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/session.h"
+
+#define REMOVAL_MS 5000
+#define SILENCE_MS 2000
+
+enum {
+	LINK,
+	NETDEV,
+	NAMESPACE,
+	STOPPED = 4
+};
+
+static struct session *flowing(void)
+{
+	struct session *session =
+		session_start((struct script){ .seed = test_arg() });
+
+	session_advance(session, 3);
+	return session;
+}
+
+static void test_kill(void)
+{
+	for (enum stage stage = ADDRESSED; stage < STAGES; stage++) {
+		struct script script = { .seed = stage, .rounds = 8 };
+
+		doing("killing it at stage %d", stage);
+		script.die_at[test_arg()] = stage;
+		expect_eq(session_end(session_start(script)), KILLED);
+	}
+	expect_healthy();
+}
+
+static void expect_link_gone(int64_t since, int limit)
+{
+	char *path;
+
+	expect(asprintf(&path, "/sys/class/infiniband/%s", host_link(HOST_B)) >
+	       0);
+	while (!access(path, F_OK) && now_ms() - since <= limit)
+		usleep(20000);
+	expect_between(now_ms() - since, 0, limit);
+}
+
+static void delete_link(void)
+{
+	host_run(HOST_A, "exec rdma link delete %s", host_link(HOST_B));
+}
+
+static void restore_link(void)
+{
+	host_run(HOST_B, "exec rdma link add %s type weft netdev %s",
+		 host_link(HOST_B), host_netdev(HOST_B));
+	expect_healthy();
+}
+
+static void test_removal(void)
+{
+	struct session *session = flowing();
+	int64_t start = now_ms();
+
+	if (test_arg() & STOPPED)
+		expect_ok(kill(session->pids[HOST_B], SIGSTOP));
+	if (test_arg() & NETDEV)
+		host_run(HOST_B, "exec ip link delete %s", host_netdev(HOST_B));
+	else
+		delete_link();
+	expect_link_gone(start, REMOVAL_MS);
+	expect_ok(kill(session->pids[HOST_B], SIGCONT));
+	expect_eq(session_end(session), BROKEN);
+	if (!(test_arg() & NETDEV))
+		restore_link();
+}
+
+/* A namespace lasts as long as its programs, and so does their traffic. */
+static void test_namespace(void)
+{
+	struct session *session = flowing();
+	int64_t start = now_ms();
+
+	if (test_arg() & STOPPED)
+		expect_ok(kill(session->pids[HOST_B], SIGSTOP));
+	host_run(HOST_A, "exec ip netns delete %s", getenv("ns_b"));
+	expect_between(now_ms() - start, 0, REMOVAL_MS);
+	if (test_arg() & STOPPED)
+		session_kill(session, HOST_B);
+	else
+		session_advance(session, 3);
+	expect_eq(session_end(session),
+		  test_arg() & STOPPED ? KILLED : FINISHED);
+	expect_link_gone(now_ms(), REMOVAL_MS);
+}
+
+/* The request goes to a TCP listener that never replies. */
+static void test_removal_while_connecting(void)
+{
+	union address address = host_address(HOST_A, AF_INET);
+	socklen_t size = sizeof(address);
+	struct end *client;
+	int64_t start;
+	int fd;
+
+	host_enter(HOST_A);
+	fd = socket(AF_INET, SOCK_STREAM, 0);
+	expect_ok(bind(fd, &address.any, size) || listen(fd, 1) ||
+		  getsockname(fd, &address.any, &size));
+	expect_ok(
+		link_set(HOST_B, "setup_timeout_ms", QUOTE_VALUE(REMOVAL_MS)));
+	client = end_resolve(HOST_B, &address.any);
+	end_create_qp(client, NULL);
+	end_connect(client);
+	start = now_ms();
+	delete_link();
+	expect_link_gone(start, REMOVAL_MS + SILENCE_MS);
+	restore_link();
+}
+
+static void test_module_in_use(void)
+{
+	struct session *session = flowing();
+
+	host_run(HOST_A, "! rmmod weft 2>/dev/null");
+	session_advance(session, 3);
+	expect_eq(session_end(session), FINISHED);
+}
+
+static void test_flaps(void)
+{
+	struct session *session = flowing();
+
+	for (int flap = 0; flap < 4; flap++) {
+		enum host host = flap % 2;
+
+		host_run(host, "ip link set %s down && ip link set %s up",
+			 host_netdev(host), host_netdev(host));
+		session_advance(session, 3);
+	}
+	expect_eq(session_end(session), FINISHED);
+}
+
+static void test_netem(void)
+{
+	static const char *const impairments[] = {
+		"loss 4%",
+		"delay 20ms 10ms",
+		"delay 5ms reorder 30% duplicate 5%",
+		"corrupt 4%",
+	};
+	struct session *session = flowing();
+
+	host_netem(HOST_A, impairments[test_arg()]);
+	host_netem(HOST_B, impairments[test_arg()]);
+	session_advance(session, 20);
+	expect_eq(session_end(session), FINISHED);
+}
+
+static void test_silence(void)
+{
+	struct session *session;
+	int64_t start;
+
+	expect_ok(link_set(HOST_A, "peer_timeout_ms", QUOTE_VALUE(SILENCE_MS)));
+	expect_ok(link_set(HOST_B, "peer_timeout_ms", QUOTE_VALUE(SILENCE_MS)));
+	session = flowing();
+	host_netem(HOST_A, "loss 100%");
+	host_netem(HOST_B, "loss 100%");
+	start = now_ms();
+	expect_eq(session_end(session), BROKEN);
+	expect_between(now_ms() - start, 0, SILENCE_MS * 3);
+}
+
+static const struct test_case cases[] = {
+	{ "healthy", expect_healthy, 0 },
+	{ "kill/client", test_kill, HOST_A },
+	{ "kill/server", test_kill, HOST_B },
+	{ "module-in-use", test_module_in_use, 0 },
+	{ "flaps", test_flaps, 0 },
+	{ "netem/loss", test_netem, 0 },
+	{ "netem/delay", test_netem, 1 },
+	{ "netem/reordering", test_netem, 2 },
+	{ "netem/corruption", test_netem, 3 },
+	{ "silence", test_silence, 0 },
+	{ "link/busy", test_removal, LINK },
+	{ "link/stopped", test_removal, LINK | STOPPED },
+	{ "link/connecting", test_removal_while_connecting, 0 },
+	/* Each of these uses up the pair of namespaces. */
+	{ "last/netdev/busy", test_removal, NETDEV },
+	{ "last/netdev/stopped", test_removal, NETDEV | STOPPED },
+	{ "last/namespace/busy", test_namespace, NAMESPACE },
+	{ "last/namespace/stopped", test_namespace, NAMESPACE | STOPPED },
+};
+
+int main(int argc, char **argv)
+{
+	return verbs_main(cases, ARRAY_SIZE(cases), argc, argv);
+}

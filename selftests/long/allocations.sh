@@ -1,0 +1,12 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Each allocation in a connection's life fails in turn.
+# shellcheck source=selftests/lib.sh
+source "$(dirname "$0")/../lib.sh"
+[ -d /sys/kernel/debug/failslab ] || skip_all "this kernel has no fault injection"
+
+# How lib/host.c finds the pair.
+export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
+
+pair_up weft weft
+timeout=1800 check_ktap "allocations" "$programs/fault/allocations"

@@ -23,6 +23,6 @@ if (($# > 0)); then
 	peer "$@"
 	exit
 fi
-for program in framing start rtr depths greeting messages segments terminates hoarding closing profiles; do
+for program in framing start rtr depths greeting messages segments closing profiles; do
 	peer $program
 done

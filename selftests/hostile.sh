@@ -1,0 +1,14 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# weft against a scripted peer that breaks the rules: see docs/security.md.
+# "hostile.sh PROGRAM [FILTER]..." runs a part of it.
+# shellcheck source=selftests/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+# How lib/host.c finds the pair.
+export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
+
+pair_up weft weft
+for program in ${1:-limits openings malformed terminates responses hoarding}; do
+	timeout=600 check_ktap "$program" "$programs/peer/$program" "${@:2}"
+done

@@ -7,7 +7,7 @@
 #include "rdma_core.h"
 #include "ring.h"
 
-/* Far longer than the kernel takes to let go of a ring. */
+/* Bounded, since a forked child's copy of a ring would never die. */
 #define DYING_MS 10000
 
 #define STRIDE_ALIGN 16

@@ -2,18 +2,7 @@
 /* Shared receive queues. */
 #include <stdlib.h>
 
-#include "recv_queue.h"
 #include "srq.h"
-
-struct weft_srq {
-	struct ibv_srq ibv;
-	struct weft_recv_queue rq;
-};
-
-static struct weft_srq *to_weft_srq(struct ibv_srq *srq)
-{
-	return (struct weft_srq *)srq;
-}
 
 static void free_srq(struct weft_srq *srq)
 {

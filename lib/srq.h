@@ -2,7 +2,17 @@
 #ifndef WEFT_SRQ_H
 #define WEFT_SRQ_H
 
-#include <infiniband/verbs.h>
+#include "recv_queue.h"
+
+struct weft_srq {
+	struct ibv_srq ibv;
+	struct weft_recv_queue rq;
+};
+
+static inline struct weft_srq *to_weft_srq(struct ibv_srq *srq)
+{
+	return (struct weft_srq *)srq;
+}
 
 struct ibv_srq *weft_srq_create(struct ibv_pd *pd,
 				struct ibv_srq_init_attr *init);

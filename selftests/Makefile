@@ -107,7 +107,7 @@ override define INSTALL_RULE
 	$(if $(unit_tests),cp $(TEST_CUSTOM_PROGS) $(INSTALL_PATH))
 endef
 else
-run_tests: all
+run_tests: all fuzzers
 	./run.sh $(TESTS)
 
 install: programs

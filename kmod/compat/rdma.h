@@ -82,6 +82,12 @@ static inline void weft_announce_port(struct ib_device *device,
 #endif
 }
 
+/* The core tells a driver only after it has destroyed the programs' objects. */
+static inline bool weft_device_is_leaving(struct ib_device *device)
+{
+	return mutex_is_locked(&device->unregistration_lock);
+}
+
 /* Older cores match an iWARP device by a GID that equals the MAC address. */
 static inline bool weft_core_matches_by_netdev(struct ib_device *device)
 {

@@ -102,7 +102,7 @@ static void flush_receives(struct weft_qp *qp)
 	u32 length;
 
 	weft_ring_want_doorbell(&qp->rq->ring);
-	for (u32 budget = qp->rq->ring.slots; budget; budget--) {
+	for (u32 left = weft_rq_posted(qp->rq); left; left--) {
 		if (weft_rq_take(qp->rq, NULL, entry, &length) >=
 		    WEFT_TAKE_EMPTY)
 			break;

@@ -116,6 +116,16 @@ void weft_rq_leave(struct weft_rq *rq, struct weft_waiter *waiter)
 	spin_unlock_irqrestore(&rq->lock, flags);
 }
 
+u32 weft_rq_posted(struct weft_rq *rq)
+{
+	u32 count;
+
+	spin_lock_irq(&rq->lock);
+	count = min(posted(rq), rq->ring.slots);
+	spin_unlock_irq(&rq->lock);
+	return count;
+}
+
 void weft_rq_doorbell(struct weft_rq *rq)
 {
 	unsigned long flags;

@@ -42,6 +42,7 @@ void weft_rq_init(struct weft_rq *rq, struct ib_pd *pd, struct ib_srq *srq);
 enum weft_take weft_rq_take(struct weft_rq *rq, struct weft_waiter *waiter,
 			    struct weft_recv_entry *entry, u32 *length);
 void weft_rq_leave(struct weft_rq *rq, struct weft_waiter *waiter);
+u32 weft_rq_posted(struct weft_rq *rq);
 void weft_rq_doorbell(struct weft_rq *rq);
 void weft_rq_discard(struct weft_rq *rq);
 int weft_rq_resize(struct weft_rq *rq, struct weft_ring *ring);

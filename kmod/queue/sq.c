@@ -185,7 +185,7 @@ static void flush_started(struct weft_sq *sq)
 	spin_unlock_bh(&sq->lock);
 }
 
-/* Completes up to a ring's worth. The queue has no connection any more. */
+/* The queue has no connection any more. */
 void weft_sq_flush(struct weft_sq *sq)
 {
 	if (sq->loaded)
@@ -193,7 +193,9 @@ void weft_sq_flush(struct weft_sq *sq)
 	flush_started(sq);
 
 	weft_ring_want_doorbell(&sq->ring);
-	for (u32 budget = sq->ring.slots; budget; budget--) {
+	/* Up to one reading of the head, so that no post is flushed in part. */
+	for (u32 left = min(weft_sq_backlog(sq), sq->ring.slots); left;
+	     left--) {
 		struct weft_request *request = weft_sq_current(sq);
 
 		if (IS_ERR_OR_NULL(request))

@@ -108,7 +108,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 /* Is it taken from its process, as when the link is removed? */
 static bool is_revoked(const struct weft_qp *qp)
 {
-	return qp->sq.ring.umem && qp->sq.ring.umem->owning_mm != current->mm;
+	return qp->sq.ring.umem && weft_device_is_leaving(qp->ibqp.device);
 }
 
 static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)

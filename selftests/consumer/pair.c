@@ -54,6 +54,16 @@ static struct rdma_cm_id *new_id(struct pair *pair, struct end *end,
 		rdma_create_id(net, on_event, end, RDMA_PS_TCP, IB_QPT_RC));
 }
 
+static int accept(struct rdma_cm_id *id, struct rdma_conn_param *param)
+{
+	int err;
+
+	rdma_lock_handler(id);
+	err = rdma_accept(id, param);
+	rdma_unlock_handler(id);
+	return err;
+}
+
 bool pair_connect(struct pair *pair)
 {
 	struct rdma_conn_param param = { .initiator_depth = 4,
@@ -72,7 +82,7 @@ bool pair_connect(struct pair *pair)
 	       await(client, RDMA_CM_EVENT_ROUTE_RESOLVED) &&
 	       create_qp(client) && expect(!rdma_connect(client->id, &param)) &&
 	       await(server, RDMA_CM_EVENT_CONNECT_REQUEST) &&
-	       create_qp(server) && expect(!rdma_accept(server->id, &param)) &&
+	       create_qp(server) && expect(!accept(server->id, &param)) &&
 	       await(server, RDMA_CM_EVENT_ESTABLISHED) &&
 	       await(client, RDMA_CM_EVENT_ESTABLISHED);
 }

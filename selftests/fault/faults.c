@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Processes, links and networks that fail under a session. */
+#include <linux/netlink.h>
+#include <rdma/rdma_netlink.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,7 +60,6 @@ static void restore_link(void)
 {
 	host_run(HOST_B, "exec rdma link add %s type weft netdev %s",
 		 host_link(HOST_B), host_netdev(HOST_B));
-	expect_healthy();
 }
 
 static void test_removal(void)
@@ -75,8 +76,10 @@ static void test_removal(void)
 	expect_link_gone(start, REMOVAL_MS);
 	expect_ok(kill(session->pids[HOST_B], SIGCONT));
 	expect_eq(session_end(session), BROKEN);
-	if (!(test_arg() & NETDEV))
-		restore_link();
+	if (test_arg() & NETDEV)
+		return;
+	restore_link();
+	expect_healthy();
 }
 
 /* A namespace lasts as long as its programs, and so does their traffic. */
@@ -119,6 +122,48 @@ static void test_removal_while_connecting(void)
 	start = now_ms();
 	delete_link();
 	expect_link_gone(start, REMOVAL_MS + SILENCE_MS);
+	restore_link();
+}
+
+/* As "rdma link delete" does, but from the process that has the QPs. */
+static void delete_own_link(struct ibv_device *device)
+{
+	struct {
+		struct nlmsghdr header;
+		struct nlattr attribute;
+		uint32_t index;
+	} request = {
+		{ sizeof(request),
+		  RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_DELLINK),
+		  NLM_F_REQUEST, 0, 0 },
+		{ NLA_HDRLEN + sizeof(request.index),
+		  RDMA_NLDEV_ATTR_DEV_INDEX },
+		ibv_get_device_index(device),
+	};
+	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_RDMA);
+
+	expect_eq(write(fd, &request, sizeof(request)), sizeof(request));
+}
+
+static void test_removal_by_owner(void)
+{
+	struct end *end = end_listen(HOST_B, AF_INET);
+	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_RC,
+					 .cap = { 1, 1, 1, 1, 0 } };
+	struct ibv_recv_wr *bad, wr = {};
+	struct ibv_qp *qp;
+	struct ibv_wc wc;
+
+	attr.send_cq =
+		expect_ptr(ibv_create_cq(end->id->verbs, 2, NULL, NULL, 0));
+	attr.recv_cq = attr.send_cq;
+	qp = expect_ptr(
+		ibv_create_qp(expect_ptr(ibv_alloc_pd(end->id->verbs)), &attr));
+	expect_ok(ibv_post_recv(qp, &wr, &bad));
+	delete_own_link(end->id->verbs->device);
+	expect_eq(ibv_poll_cq(attr.recv_cq, 1, &wc), 1);
+	expect_eq(wc.status, IBV_WC_WR_FLUSH_ERR);
+	expect_eq(ibv_post_recv(qp, &wr, &bad), EIO);
 	restore_link();
 }
 
@@ -189,7 +234,9 @@ static const struct test_case cases[] = {
 	{ "silence", test_silence, 0 },
 	{ "link/busy", test_removal, LINK },
 	{ "link/stopped", test_removal, LINK | STOPPED },
+	{ "link/by-its-owner", test_removal_by_owner, 0 },
 	{ "link/connecting", test_removal_while_connecting, 0 },
+	{ "link/restored", expect_healthy, 0 },
 	/* Each of these uses up the pair of namespaces. */
 	{ "last/netdev/busy", test_removal, NETDEV },
 	{ "last/netdev/stopped", test_removal, NETDEV | STOPPED },

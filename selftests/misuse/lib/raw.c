@@ -53,14 +53,7 @@ struct weft_ring *completion_ring(struct end *end)
 
 struct weft_recv_queue *recv_queue(struct end *end)
 {
-	struct weft_recv_queue *rq;
-
-	if (!end->srq)
-		return &to_weft_qp(end->qp)->rq;
-	/* No header has struct weft_srq, so its layout is checked here. */
-	rq = (void *)(end->srq + 1);
-	expect_eq(rq->doorbell, WEFT_RING_SRQ);
-	return rq;
+	return end->srq ? &to_weft_srq(end->srq)->rq : &to_weft_qp(end->qp)->rq;
 }
 
 struct weft_send_entry *draft(struct end *end, uint32_t ahead, uint8_t opcode,

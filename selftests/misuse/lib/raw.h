@@ -5,6 +5,7 @@
 
 #include "../../../lib/cq.h"
 #include "../../../lib/qp.h"
+#include "../../../lib/srq.h"
 /* The provider and the tests each have one. */
 #undef ARRAY_SIZE
 #include "lib/verbs.h"

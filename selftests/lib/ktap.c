@@ -45,9 +45,14 @@ long test_arg(void)
 	return current->arg;
 }
 
+int slowdown(void)
+{
+	return atoi(getenv("WEFT_SLOWDOWN") ?: "1");
+}
+
 void allow_seconds(unsigned int seconds)
 {
-	record->seconds = seconds * atoi(getenv("WEFT_SLOWDOWN") ?: "1");
+	record->seconds = seconds * slowdown();
 }
 
 void doing(const char *format, ...)

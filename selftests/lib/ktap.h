@@ -32,6 +32,8 @@ int ktap_main(const struct test_case *cases, size_t count, int argc,
 	      char **argv);
 
 long test_arg(void);
+/* How many times longer everything may take, on a debug kernel. */
+int slowdown(void);
 /* Moves the case's deadline, at first 60 s, to this long after its start. */
 void allow_seconds(unsigned int seconds);
 

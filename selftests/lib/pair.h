@@ -8,7 +8,7 @@
 #include "host.h"
 
 /* Long enough for anything that is due, even in a loaded, emulated guest. */
-#define PATIENCE_MS 30000
+#define PATIENCE_MS (30000 * slowdown())
 
 /* In options a zero asks for the default, and this asks for zero. */
 #define NONE (-1)

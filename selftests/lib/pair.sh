@@ -14,6 +14,7 @@ pair_name=
 at_home=
 home_ends=
 hairpin_table=7174
+min_tso=/proc/sys/net/ipv4/tcp_min_tso_segs
 
 # in_a COMMAND..., in_b COMMAND...: "ip netns exec" would mount a new sysfs,
 # in which the links' settings are hidden.
@@ -80,6 +81,8 @@ net_up()
 	configure_end "$ns_a" $dev_a $ip_a $ip6_a
 	configure_end "$ns_b" $dev_b $ip_b $ip6_b
 	[ "$home_ends" != ab ] || hairpin
+	# In a slow guest TCP shrinks its packets, which makes it slower still.
+	((slowdown == 1)) || echo 44 | in_a tee $min_tso | in_b tee $min_tso >/dev/null
 }
 
 link_is_active()

@@ -7,7 +7,7 @@
 #include "ledger.h"
 
 /* Longer than any of weft's own timeouts. */
-#define STUCK_MS 100000
+#define STUCK_MS (70000 + PATIENCE_MS)
 #define DEPTH 4
 
 struct actor {
@@ -122,7 +122,8 @@ static bool answer(struct actor *actor)
 	    rdma_accept(actor->id, &param))
 		return false;
 	pass(actor, ANSWERED);
-	return next_event(actor) == RDMA_CM_EVENT_ESTABLISHED;
+	/* Short of memory, the core drops ESTABLISHED, so it is not awaited. */
+	return true;
 }
 
 /* Only the completions tell that something is wrong: weft has to flush. */
@@ -163,7 +164,8 @@ enum outcome act(struct session *session, enum host host)
 		if (host == HOST_A && ledger_finished(ledger))
 			rdma_disconnect(actor.id);
 		pass(&actor, LEAVING);
-		next_event(&actor);
+		if (next_event(&actor) == RDMA_CM_EVENT_ESTABLISHED)
+			next_event(&actor);
 	} else if (ledger->qp) {
 		ibv_modify_qp(ledger->qp, &failed, IBV_QP_STATE);
 	}

@@ -8,7 +8,18 @@ source "$(dirname "$0")/lib.sh"
 # How lib/host.c finds the pair.
 export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
 
+# peer PROGRAM [FILTER]...
+peer()
+{
+	timeout=600 check_ktap "$1" "$programs/peer/$1" "${@:2}"
+}
+
 pair_up weft weft
-for program in ${1:-limits openings malformed terminates responses hoarding}; do
-	timeout=600 check_ktap "$program" "$programs/peer/$program" "${@:2}"
+if (($# > 0)); then
+	peer "$@"
+	exit
+fi
+peer limits '-slow/*'
+for program in openings malformed terminates responses hoarding; do
+	peer $program
 done

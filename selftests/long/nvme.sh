@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# NVMe-oF through resets, on a shared receive queue, and with siw at either end.
+# NVMe-oF through resets and unloading, on a shared receive queue, and with siw at either end.
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/lib/nvme.sh
@@ -57,6 +57,20 @@ survives()
 	refused same_qps "$qps"
 }
 
+module_goes_under_fio()
+{
+	local sent start
+
+	sent=$(carried a)
+	fio_verify "$(nvme_disk)" --loops=1000 &
+	wait_for 60 has_sent $((sent + (1 << 20)))
+	start=$SECONDS
+	rmmod "$driver"
+	((SECONDS - start <= 5 * slowdown)) || fail "it took $((SECONDS - start)) s"
+	refused wait $!
+	refused nvme_controller
+}
+
 # session TITLE [DISTURBANCE...]
 session()
 {
@@ -83,6 +97,11 @@ session use_srq reset_controller restart_port
 check "use_srq: the target has an SRQ" has_srq
 check "use_srq: the host disconnects" nvme_down
 reload_target
+
+session "before unloading"
+check "the module unloads under fio, which ends" module_goes_under_fio
+link_b=
+nvme_down
 
 if have_driver siw; then
 	for ends in "$driver siw" "siw $driver"; do

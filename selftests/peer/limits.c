@@ -11,6 +11,7 @@
 #define HALF_OPEN 1024
 /* As end_listen() asks for. */
 #define BACKLOG 128
+#define OFFERS 4096
 #define EXCESS 16
 
 #define FAILURES 200
@@ -20,7 +21,7 @@
 /* No deadline of weft's may do the work of the limit under test. */
 static struct rig *open_patiently(void)
 {
-	struct rlimit files = { 2 * HALF_OPEN, 2 * HALF_OPEN };
+	struct rlimit files = { 2 * OFFERS, 2 * OFFERS };
 
 	allow_seconds(180);
 	expect_ok(setrlimit(RLIMIT_NOFILE, &files));
@@ -92,6 +93,25 @@ static void test_backlog(void)
 	exchange_sends(rig_complete(rig));
 }
 
+/* The consumer reads each request, which frees its place in the backlog. */
+static void test_unanswered(void)
+{
+	struct rig *rig = open_patiently();
+	struct pollfd client = { .events = POLLIN };
+
+	for (int i = 0; i <= OFFERS; i++) {
+		client.fd = rig->peer->fd;
+		peer_say(rig->peer, peer_request(rig->peer));
+		if (i < OFFERS)
+			expect_cm_event(rig->weft_listener,
+					RDMA_CM_EVENT_CONNECT_REQUEST);
+		next_client(rig);
+	}
+	take_rejects(&client, 1, 1);
+	expect_ok(rdma_destroy_id(rig->weft_listener->event.id));
+	exchange_sends(rig_complete(rig));
+}
+
 static int new_lines_about_link(int log)
 {
 	char record[8192];
@@ -129,6 +149,7 @@ static const struct test_case cases[] = {
 	{ "log-rate", test_log_rate, 0 },
 	{ "half-open", test_half_open, 0 },
 	{ "backlog", test_backlog, 0 },
+	{ "slow/unanswered", test_unanswered, 0 },
 };
 
 int main(int argc, char **argv)

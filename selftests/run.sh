@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # run.sh [-l] [NAME...]: run the tests on this machine, or with -l list them.
-# A name is a test's (smoke, unit/mpa, or just mpa) or a folder's (unit, long).
+# A name is a test's (smoke, long/nfs) or a folder's (unit, long), or failing
+# those the last part of a test's (nfs).
 # Without one, all run but those in counted/, hosts/ and long/.
 set -eu -o pipefail
 shopt -s nullglob
@@ -26,8 +27,13 @@ select_tests()
 	(($# > 0)) || all_tests | grep -vE '^(counted|hosts|long)/'
 	for name; do
 		all_tests | awk -F/ -v name="${name%.sh}" '
-			$0 == name || $1 == name || $NF == name { print; found = 1 }
-			END { exit !found }' ||
+			$0 == name || $1 == name { print; found = 1 }
+			$NF == name { by_last_part = by_last_part $0 "\n" }
+			END {
+				if (!found)
+					printf "%s", by_last_part
+				exit !found && !by_last_part
+			}' ||
 			fail "no test is named '$name'; there are: $(all_tests | xargs)" ||
 			exit 2
 	done

@@ -195,12 +195,20 @@ static void run(struct weft_qp *qp, int budget)
 	memalloc_noio_restore(noio);
 }
 
+/* A busy poster that was streaming has more likely been preempted than idle. */
+static bool lingered_in_vain(struct weft_qp *qp)
+{
+	return qp->linger.waiting && weft_sq_backlog(&qp->sq) == 1 &&
+	       !(qp->linger.streaming &&
+		 weft_cq_backlog(qp->sq.cq) >= BUSY_COMPLETIONS);
+}
+
 static void send_work(struct work_struct *work)
 {
 	struct weft_qp *qp = container_of(work, struct weft_qp, send_work);
 
 	mutex_lock(&qp->send_mutex);
-	if (qp->linger.waiting && weft_sq_backlog(&qp->sq) == 1)
+	if (lingered_in_vain(qp))
 		qp->linger.penalty = LINGER_PENALTY;
 	run(qp, WORKER_BUDGET);
 	mutex_unlock(&qp->send_mutex);

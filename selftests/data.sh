@@ -6,9 +6,6 @@
 source "$(dirname "$0")/lib.sh"
 require tc weft-bench
 
-# How lib/host.c finds the pair.
-export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
-
 # Cases that siw can fail even against itself. It crashes on sending an empty SGE,
 # reads into one SGE only, garbles a short Read response that crosses a page,
 # and has no weft settings.

@@ -6,9 +6,6 @@
 source "$(dirname "$0")/lib.sh"
 require ethtool tc
 
-# How lib/host.c finds the pair.
-export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
-
 # peer PROGRAM [FILTER]...
 peer()
 {

@@ -5,9 +5,6 @@
 source "$(dirname "$0")/lib.sh"
 [ "$driver" = weft ] || skip_all "the rings are weft's own"
 
-# How lib/host.c finds the pair.
-export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
-
 pair_up weft weft
 for program in rings calls memory; do
 	timeout=600 check_ktap $program "$programs/misuse/$program"

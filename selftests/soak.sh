@@ -5,8 +5,6 @@
 source "$(dirname "$0")/lib.sh"
 require tc rmmod
 
-# How lib/host.c finds the pair.
-export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
 export WEFT_SOAK_SECONDS=$((${1:-20} * 60)) WEFT_SEED=${2:-1}
 
 pair_up weft weft

@@ -96,11 +96,17 @@ run_counted()
 	ICOUNT=1 test_guest counted "$bench_kernel" counted
 }
 
+# build_native WHAT TARGET...
+build_native()
+{
+	step "Building $1" in_root flock /work/selftests.lock \
+		make -s -j"$(nproc)" -C /src/selftests OUTPUT=/work/build/selftests "${@:2}"
+}
+
 run_units()
 {
 	(($# > 0)) || return 0
-	step "Building the unit tests" in_root flock /work/selftests.lock \
-		make -s -j"$(nproc)" -C /src/selftests OUTPUT=/work/build/selftests unit fuzzers
+	build_native "the unit tests" unit fuzzers
 	if [ -n "${CAPTURES:-}" ]; then
 		cp -rL "$CAPTURES" "$out/captures"
 		local -x WEFT_CAPTURES=$root_out/captures
@@ -199,8 +205,7 @@ run_fuzzers()
 
 	prepare
 	mkdir "$out/results"
-	step "Building the fuzzers" in_root flock /work/selftests.lock \
-		make -s -j"$(nproc)" -C /src/selftests OUTPUT=/work/build/selftests fuzzers
+	build_native "the fuzzers" fuzzers
 	say "Fuzzing side by side for $minutes minutes"
 	for name in $("$tree/selftests/run.sh" -l fuzz); do
 		in_root env WEFT_PROGRAMS=/work/build/selftests WEFT_FUZZ_SECONDS=$((minutes * 60)) \

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,17 +22,12 @@ enum {
 static void delete_b(void)
 {
 	int64_t start = now_ms();
-	char *path;
 
-	expect(asprintf(&path, "/sys/class/infiniband/%s", host_link(HOST_B)) >
-	       0);
 	if (test_arg() & NETDEV)
 		host_run(HOST_B, "exec ip link delete %s", host_netdev(HOST_B));
 	else
-		host_run(HOST_B, "exec rdma link delete %s", host_link(HOST_B));
-	while (!access(path, F_OK) && now_ms() - start <= PROMPT_MS)
-		sleep_ms(20);
-	expect_between(now_ms() - start, 0, PROMPT_MS);
+		link_delete(HOST_B);
+	expect_link_gone(HOST_B, start, PROMPT_MS);
 }
 
 /* Port events, and the QP's own, may come first. */
@@ -129,12 +123,10 @@ static void run_querier(void)
 
 static void delete_under(void (*program)(void))
 {
-	pid_t child = fork();
+	pid_t child = fork_tied();
 	int status;
 
-	expect(child >= 0);
 	if (!child) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		program();
 		_exit(0);
 	}

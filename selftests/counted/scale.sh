@@ -5,8 +5,5 @@
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
-# How lib/host.c finds the pair.
-export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
-
 pair_up weft weft
 timeout=1800 check_ktap "scale" "$programs/scale/scale"

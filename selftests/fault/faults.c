@@ -3,7 +3,6 @@
 #include <linux/netlink.h>
 #include <rdma/rdma_netlink.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -40,28 +39,6 @@ static void test_kill(void)
 	expect_healthy();
 }
 
-static void expect_link_gone(int64_t since, int limit)
-{
-	char *path;
-
-	expect(asprintf(&path, "/sys/class/infiniband/%s", host_link(HOST_B)) >
-	       0);
-	while (!access(path, F_OK) && now_ms() - since <= limit)
-		usleep(20000);
-	expect_between(now_ms() - since, 0, limit);
-}
-
-static void delete_link(void)
-{
-	host_run(HOST_A, "exec rdma link delete %s", host_link(HOST_B));
-}
-
-static void restore_link(void)
-{
-	host_run(HOST_B, "exec rdma link add %s type weft netdev %s",
-		 host_link(HOST_B), host_netdev(HOST_B));
-}
-
 static void test_removal(void)
 {
 	struct session *session = flowing();
@@ -72,13 +49,13 @@ static void test_removal(void)
 	if (test_arg() & NETDEV)
 		host_run(HOST_B, "exec ip link delete %s", host_netdev(HOST_B));
 	else
-		delete_link();
-	expect_link_gone(start, REMOVAL_MS);
+		link_delete(HOST_B);
+	expect_link_gone(HOST_B, start, REMOVAL_MS);
 	expect_ok(kill(session->pids[HOST_B], SIGCONT));
 	expect_eq(session_end(session), BROKEN);
 	if (test_arg() & NETDEV)
 		return;
-	restore_link();
+	link_add(HOST_B);
 	expect_healthy();
 }
 
@@ -98,7 +75,7 @@ static void test_namespace(void)
 		session_advance(session, 3);
 	expect_eq(session_end(session),
 		  test_arg() & STOPPED ? KILLED : FINISHED);
-	expect_link_gone(now_ms(), REMOVAL_MS);
+	expect_link_gone(HOST_B, now_ms(), REMOVAL_MS);
 }
 
 /* The request goes to a TCP listener that never replies. */
@@ -120,9 +97,9 @@ static void test_removal_while_connecting(void)
 	end_create_qp(client, NULL);
 	end_connect(client);
 	start = now_ms();
-	delete_link();
-	expect_link_gone(start, REMOVAL_MS + SILENCE_MS);
-	restore_link();
+	link_delete(HOST_B);
+	expect_link_gone(HOST_B, start, REMOVAL_MS + SILENCE_MS);
+	link_add(HOST_B);
 }
 
 /* As "rdma link delete" does, but from the process that has the QPs. */
@@ -164,7 +141,7 @@ static void test_removal_by_owner(void)
 	expect_eq(ibv_poll_cq(attr.recv_cq, 1, &wc), 1);
 	expect_eq(wc.status, IBV_WC_WR_FLUSH_ERR);
 	expect_eq(ibv_post_recv(qp, &wr, &bad), EIO);
-	restore_link();
+	link_add(HOST_B);
 }
 
 static void test_module_in_use(void)

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,12 +65,9 @@ static void run_session(volatile struct lane *lane)
 static void start_lane(int number)
 {
 	volatile struct lane *lane = &board->lanes[number];
-	pid_t pid = fork();
 
-	expect(pid >= 0);
-	if (pid)
+	if (fork_tied())
 		return;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	dice += (number + 1ULL) << 32;
 	while (!board->over) {
 		lane->resting = false;
@@ -91,10 +87,9 @@ static void set(enum host host, const char *name, const char *value)
 		 host_link(host), name);
 }
 
-static void add_link(enum host host)
+static void add_impatient_link(enum host host)
 {
-	host_run(host, "exec rdma link add %s type weft netdev %s",
-		 host_link(host), host_netdev(host));
+	link_add(host);
 	set(host, "peer_timeout_ms", QUOTE_VALUE(PEER_TIMEOUT_S) "000");
 }
 
@@ -142,14 +137,14 @@ static void flap(enum host host)
 
 static void replace_link(enum host host)
 {
-	host_run(host, "exec rdma link delete %s", host_link(host));
-	add_link(host);
+	link_delete(host);
+	add_impatient_link(host);
 }
 
 static void add_links(void)
 {
-	add_link(HOST_A);
-	add_link(HOST_B);
+	add_impatient_link(HOST_A);
+	add_impatient_link(HOST_B);
 }
 
 static void replace_netdevs(enum host host)

@@ -97,6 +97,28 @@ void host_netem(enum host host, const char *impairment)
 	applied[host] = true;
 }
 
+void link_add(enum host host)
+{
+	host_run(host, "exec rdma link add %s type weft netdev %s",
+		 host_link(host), host_netdev(host));
+}
+
+void link_delete(enum host host)
+{
+	host_run(host, "exec rdma link delete %s", host_link(host));
+}
+
+void expect_link_gone(enum host host, int64_t since, int limit)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s",
+		 host_link(host));
+	while (!access(path, F_OK) && now_ms() - since <= limit)
+		usleep(20000);
+	expect_between(now_ms() - since, 0, limit);
+}
+
 static int open_setting(enum host host, const char *name, int flags)
 {
 	char path[PATH_MAX];

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The two network namespaces that stand in for hosts. The shell test exports
- * pair.sh's variables: ns_a, dev_a, link_a, ip_a, ip6_a, and the same for b.
+ * The two network namespaces that stand in for hosts. pair.sh exports their
+ * variables: ns_a, dev_a, link_a, ip_a, ip6_a, and the same for b.
  */
 #ifndef SELFTESTS_HOST_H
 #define SELFTESTS_HOST_H
@@ -32,6 +32,11 @@ void host_enter(enum host host);
 __printf(2, 3) void host_run(enum host host, const char *format, ...);
 /* Applies netem, such as "delay 20ms", to what it sends until the case ends. */
 void host_netem(enum host host, const char *impairment);
+
+void link_add(enum host host);
+void link_delete(enum host host);
+/* It goes no later than @limit ms after @since, a reading of now_ms(). */
+void expect_link_gone(enum host host, int64_t since, int limit);
 
 /* The files in /sys/class/infiniband/LINK/weft/. The text is never freed. */
 const char *link_get(enum host host, const char *name);

@@ -160,15 +160,23 @@ static enum verdict reap(pid_t child)
 	return WEXITSTATUS(status) == SKIPPED ? SKIPPED : FAILED;
 }
 
+pid_t fork_tied(void)
+{
+	pid_t child = fork();
+
+	expect_ok(child < 0 ? -1 : 0);
+	if (!child)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return child;
+}
+
 static enum verdict run_apart(void (*run)(void))
 {
 	pid_t child;
 
 	allow_seconds(DEFAULT_SECONDS);
-	child = fork();
-	expect_ok(child < 0 ? -1 : 0);
+	child = fork_tied();
 	if (!child) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		run();
 		_exit(PASSED);
 	}

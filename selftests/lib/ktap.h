@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define __printf(format, first) \
@@ -36,6 +37,8 @@ long test_arg(void);
 int slowdown(void);
 /* Moves the case's deadline, at first 60 s, to this long after its start. */
 void allow_seconds(unsigned int seconds);
+/* As fork(), which must succeed. The child is killed when its parent ends. */
+pid_t fork_tied(void);
 
 /* Says what the case is doing, to be shown if it then fails. */
 __printf(1, 2) void doing(const char *format, ...);

@@ -8,6 +8,8 @@ dev_a=veth-a dev_b=veth-b
 ip_a=192.0.2.1 ip_b=192.0.2.2
 ip6_a=2001:db8::1 ip6_b=2001:db8::2
 link_a='' link_b=''
+# How lib/host.c finds the pair.
+export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b driver
 pair_name=
 # Some kernel consumers use only the first namespace. With a, b or ab here,
 # that namespace stands in for those ends of the next pair.

@@ -3,8 +3,6 @@
 # More netdevs and links between pair.sh's namespaces. A netdev has the same
 # name in both, and its links are $links-NETDEV-a and $links-NETDEV-b.
 
-# How lib/host.c finds the pair.
-export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b driver
 links=w$$
 
 # both FUNCTION: runs the ip commands that "FUNCTION 1" prints in a, and those

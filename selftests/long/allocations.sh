@@ -5,8 +5,5 @@
 source "$(dirname "$0")/../lib.sh"
 [ -d /sys/kernel/debug/failslab ] || skip_all "this kernel has no fault injection"
 
-# How lib/host.c finds the pair.
-export ns_a ns_b dev_a dev_b link_a link_b ip_a ip_b ip6_a ip6_b
-
 pair_up weft weft
 timeout=1800 check_ktap "allocations" "$programs/fault/allocations"

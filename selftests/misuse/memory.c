@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -45,7 +44,6 @@ static void finish_writes(void)
 /* If a page were still shared with the parent, this would show there. */
 static __noreturn void be_child(bool lives_on)
 {
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	buffer_blank(local);
 	buffer_blank(remote);
 	send_ring(pair.client)->header->head += MIB;
@@ -62,8 +60,7 @@ static void forking(void)
 
 	start();
 	start_burst(WEFT_WR_WRITE);
-	child = fork();
-	expect(child >= 0);
+	child = fork_tied();
 	if (!child)
 		be_child(test_arg());
 	expect_eq(waitpid(child, &status, WUNTRACED), child);

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Many idle connections, and one busy one beside a quiet one. */
 #include <dirent.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "lib/kernel.h"
@@ -131,10 +129,8 @@ static void test_flood(void)
 
 	allow_seconds(600);
 	pin_to_cpu(0);
-	if (!fork()) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (!fork_tied())
 		flood(done);
-	}
 	quiet = pair_connect(NULL);
 	while (!*done)
 		usleep(1000);

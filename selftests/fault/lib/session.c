@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,13 +26,11 @@ void reach_stage(struct session *session, enum host host, enum stage stage)
 
 static pid_t start_actor(struct session *session, enum host host)
 {
-	pid_t pid = fork();
+	pid_t pid = fork_tied();
 	enum outcome outcome;
 
-	expect(pid >= 0);
 	if (pid)
 		return pid;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	host_enter(host);
 	outcome = act(session, host);
 	session->gone[host] = true;

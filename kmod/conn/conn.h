@@ -139,6 +139,7 @@ struct weft_conn {
 	u8 tos;
 
 	unsigned long events;
+	struct work_struct dial_work;
 	struct work_struct event_work;
 	struct delayed_work deadline_work;
 
@@ -183,6 +184,10 @@ enum weft_progress {
 	WEFT_NO_WORK,
 	WEFT_WAITING, /* for something that will run the transmitter */
 };
+
+/* Ordered. They are two so that no request waits behind a burst of connects. */
+extern struct workqueue_struct *weft_dial_wq;
+extern struct workqueue_struct *weft_handshake_wq;
 
 /* control.c */
 struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net);

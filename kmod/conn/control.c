@@ -23,13 +23,25 @@ void weft_conn_put(struct weft_conn *conn)
 	kref_put(&conn->ref, release);
 }
 
+static void queue_holding(struct weft_conn *conn, struct workqueue_struct *wq,
+			  struct work_struct *work)
+{
+	weft_conn_get(conn);
+	if (!queue_work(wq, work))
+		weft_conn_put(conn);
+}
+
 /* Callable in any context, until teardown has stopped the caller. */
 void weft_conn_raise(struct weft_conn *conn, enum weft_cm_event event)
 {
+	/* Programs pair their QPs by the order in which requests arrive. */
+	bool ordered = event == WEFT_EV_CONNECTED ||
+		       (event == WEFT_EV_START_FRAME && !conn->initiator);
+
 	set_bit(event, &conn->events);
-	weft_conn_get(conn);
-	if (!queue_work(weft_control_wq, &conn->event_work))
-		weft_conn_put(conn);
+	/* With two queues the work can run twice at once, and cannot be flushed. */
+	queue_holding(conn, ordered ? weft_handshake_wq : weft_control_wq,
+		      &conn->event_work);
 }
 
 static void on_connected(void *owner)
@@ -421,6 +433,19 @@ void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event)
 	mutex_unlock(&conn->mutex);
 }
 
+/* It leaves the request to the handshake queue, or that could overtake others. */
+static void dial_work(struct work_struct *work)
+{
+	struct weft_conn *conn = container_of(work, typeof(*conn), dial_work);
+
+	/* Whoever else has it is closing, and must not hold up the queue. */
+	if (mutex_trylock(&conn->mutex)) {
+		step(conn, WEFT_EV_CONNECT);
+		mutex_unlock(&conn->mutex);
+	}
+	weft_conn_put(conn);
+}
+
 /* Its first reference is dropped by teardown. */
 struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net)
 {
@@ -434,6 +459,7 @@ struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net)
 	spin_lock(&link->settings_lock);
 	conn->settings = link->settings;
 	spin_unlock(&link->settings_lock);
+	INIT_WORK(&conn->dial_work, dial_work);
 	INIT_WORK(&conn->event_work, event_work);
 	INIT_DELAYED_WORK(&conn->deadline_work, deadline_work);
 	mutex_init(&conn->mutex);
@@ -479,7 +505,7 @@ int weft_conn_connect(struct weft_qp *qp, struct iw_cm_id *id,
 		weft_conn_put(conn);
 	else
 		/* In the worker, which may set any congestion control. */
-		weft_conn_raise(conn, WEFT_EV_CONNECT);
+		queue_holding(conn, weft_dial_wq, &conn->dial_work);
 	return err;
 }
 

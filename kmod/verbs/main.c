@@ -6,31 +6,41 @@
 #include "conn/stage.h"
 #include "verbs/verbs.h"
 
+#define URGENT (WQ_MEM_RECLAIM | WQ_HIGHPRI)
+
+struct workqueue_struct *weft_dial_wq;
+struct workqueue_struct *weft_handshake_wq;
 struct workqueue_struct *weft_control_wq;
 struct workqueue_struct *weft_data_wq;
 struct workqueue_struct *weft_event_wq;
 
+static struct workqueue_struct **const workqueues[] = {
+	&weft_dial_wq, &weft_handshake_wq, &weft_control_wq,
+	&weft_data_wq, &weft_event_wq,
+};
+
 static void destroy_workqueues(void)
 {
-	if (weft_control_wq)
-		destroy_workqueue(weft_control_wq);
-	if (weft_data_wq)
-		destroy_workqueue(weft_data_wq);
-	if (weft_event_wq)
-		destroy_workqueue(weft_event_wq);
+	for (int i = 0; i < ARRAY_SIZE(workqueues); i++)
+		if (*workqueues[i])
+			destroy_workqueue(*workqueues[i]);
 }
 
-/* Storage clients write dirty pages out through all three. */
+/* Storage clients write dirty pages out through all of them. */
 static int create_workqueues(void)
 {
-	const unsigned int flags = WQ_MEM_RECLAIM | WQ_HIGHPRI;
-
+	weft_dial_wq = alloc_ordered_workqueue("weft_dial", WQ_MEM_RECLAIM);
+	weft_handshake_wq = alloc_ordered_workqueue("weft_handshake",
+						    WQ_MEM_RECLAIM);
 	weft_control_wq = alloc_workqueue("weft_control",
 					  WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
-	weft_data_wq = alloc_workqueue("weft_data", flags | WQ_UNBOUND, 0);
-	weft_event_wq = alloc_workqueue("weft_event", flags | WEFT_WQ_PERCPU,
+	weft_data_wq = alloc_workqueue("weft_data", URGENT | WQ_UNBOUND, 0);
+	weft_event_wq = alloc_workqueue("weft_event", URGENT | WEFT_WQ_PERCPU,
 					0);
-	return weft_control_wq && weft_data_wq && weft_event_wq ? 0 : -ENOMEM;
+	for (int i = 0; i < ARRAY_SIZE(workqueues); i++)
+		if (!*workqueues[i])
+			return -ENOMEM;
+	return 0;
 }
 
 static int __init weft_init(void)

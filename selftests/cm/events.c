@@ -6,6 +6,7 @@
 
 #define SIZE 30000
 #define TIMEOUT_MS 400
+#define BURST 32
 
 static struct pair new_request(void)
 {
@@ -330,8 +331,45 @@ static void test_reject_after_accept(void)
 	}
 }
 
+static void burst_in_order(struct end *listener, const struct end *base)
+{
+	const struct sockaddr *to = rdma_get_local_addr(listener->id);
+	struct end_options options = {
+		.share = base, .send_wr = 1, .recv_wr = 1, .private_size = 1
+	};
+	struct pair pairs[BURST];
+	uint8_t ranks[BURST];
+
+	for (int i = 0; i < BURST; i++) {
+		ranks[i] = i;
+		options.private_data = &ranks[i];
+		pairs[i].client = prepare_client(to, &options);
+	}
+	for (int i = 0; i < BURST; i++)
+		end_connect(pairs[i].client);
+	for (int i = 0; i < BURST; i++) {
+		pairs[i].server = end_take_request(listener);
+		expect_eq(pairs[i].server->event.private_data[0], i);
+	}
+	for (int i = 0; i < BURST; i++) {
+		end_destroy(pairs[i].server);
+		end_destroy(pairs[i].client);
+	}
+}
+
+/* perftest, for one, pairs its QPs by this order. */
+static void test_requests_in_order(void)
+{
+	struct end *listener = end_listen(HOST_B, AF_INET);
+	struct end *base = idle_end(HOST_A);
+
+	for (int round = 0; round < 8; round++)
+		burst_in_order(listener, base);
+}
+
 static const struct test_case cases[] = {
 	{ "accepted", test_accepted, 0 },
+	{ "requests-in-order", test_requests_in_order, 0 },
 	{ "rejected", test_rejected, 0 },
 	{ "refused", test_refused, 0 },
 	{ "reject-after-accept", test_reject_after_accept, 0 },

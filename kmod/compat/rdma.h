@@ -3,6 +3,7 @@
 #ifndef WEFT_COMPAT_RDMA_H
 #define WEFT_COMPAT_RDMA_H
 
+#include <linux/sched/task.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
@@ -113,6 +114,17 @@ static inline struct rdma_cm_id *weft_rdma_id(struct iw_cm_id *id)
 static inline struct net *weft_cm_net(struct iw_cm_id *id)
 {
 	return weft_rdma_id(id)->route.addr.dev_addr.net;
+}
+
+/*
+ * The core's ioctl frees a context that the driver refuses, but keeps its
+ * reference on the caller's task. Where the core does drop it, NULL is allowed.
+ */
+static inline void weft_context_drop_task(struct ib_ucontext *context)
+{
+	if (context->res.task)
+		put_task_struct(context->res.task);
+	context->res.task = NULL;
 }
 
 #endif

@@ -106,7 +106,7 @@ static struct file *open_doorbell(struct weft_link *link, u64 context)
 	return file;
 }
 
-static int alloc_context(struct ib_ucontext *ibcontext, struct ib_udata *udata)
+static int init_context(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 {
 	struct weft_context *context =
 		container_of(ibcontext, struct weft_context, ibcontext);
@@ -132,6 +132,15 @@ static int alloc_context(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 	}
 	fd_install(response.doorbell_fd, file);
 	return 0;
+}
+
+static int alloc_context(struct ib_ucontext *ibcontext, struct ib_udata *udata)
+{
+	int err = init_context(ibcontext, udata);
+
+	if (err)
+		weft_context_drop_task(ibcontext);
+	return err;
 }
 
 /*

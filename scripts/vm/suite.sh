@@ -126,6 +126,11 @@ add_up()
 			failed=$((failed + BASH_REMATCH[2]))
 			skipped=$((skipped + BASH_REMATCH[3]))
 			((BASH_REMATCH[2] == 0)) || echo "FAILED: ${file##*/}"
+			# That kernel is built for the tests, so it must lack nothing.
+			if ((BASH_REMATCH[3] > 0)) && [[ ${file##*/} == *-debug-* ]]; then
+				echo "FAILED: ${file##*/} skipped a case"
+				failed=$((failed + 1))
+			fi
 		else
 			show_result "${file##*/}"
 			echo "FAILED: ${file##*/} did not finish"

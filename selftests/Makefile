@@ -97,7 +97,7 @@ define install_tests
 endef
 
 ifneq ($(LIB_MK),)
-TEST_PROGS := $(filter-out bench.sh lib.sh profile.sh run.sh soak.sh,$(scripts))
+TEST_PROGS := $(filter $(addsuffix .sh,$(shell ./run.sh -l)),$(scripts))
 TEST_CUSTOM_PROGS := $(addprefix $(OUTPUT)/,$(unit_tests))
 EXTRA_CLEAN := $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests) $(fuzzers))
 OVERRIDE_TARGETS := 1

@@ -36,6 +36,7 @@ struct weft_qp {
 	/* Serialises what consumers ask: modify, connect, accept, destroy. */
 	struct mutex control;
 	bool destroyed;
+	bool flush_on_close; /* accepted after its client had gone */
 	bool discarding; /* work is to vanish, not to be flushed */
 	struct ib_qp_attr attr;
 

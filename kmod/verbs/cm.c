@@ -20,9 +20,19 @@ static void hold_qp(struct ib_qp *ibqp)
 {
 }
 
+/* iw_cm calls this just before it passes a CLOSE on. */
 static void put_qp(struct ib_qp *ibqp)
 {
-	weft_handle_put(to_weft_qp(ibqp)->handle);
+	struct weft_qp *qp = to_weft_qp(ibqp);
+
+	if (READ_ONCE(qp->flush_on_close)) {
+		mutex_lock(&qp->control);
+		WRITE_ONCE(qp->flush_on_close, false);
+		if (READ_ONCE(qp->state) == IB_QPS_ERR)
+			weft_qp_fail(qp);
+		mutex_unlock(&qp->control);
+	}
+	weft_handle_put(qp->handle);
 }
 
 /* The core takes any QP number from any process. */
@@ -51,6 +61,30 @@ static int on_established(struct iw_cm_id *id, struct iw_cm_event *event)
 }
 
 /*
+ * As on InfiniBand, a kernel consumer's accept succeeds even if the client has
+ * gone. Otherwise any peer could reach ksmbd's failure path, which deadlocks.
+ */
+static int accept_for_kernel(struct weft_conn *offer, struct weft_qp *qp,
+			     struct iw_cm_id *id,
+			     const struct iw_cm_conn_param *param)
+{
+	struct iw_cm_event event = { .event = IW_CM_EVENT_ESTABLISHED };
+	int err = offer ? weft_conn_accept(offer, qp, id, param) : -ECONNRESET;
+
+	if (err != -ECONNRESET)
+		return err;
+	err = id->event_handler(id, &event);
+	if (err)
+		return err;
+	/* No flush yet: ksmbd goes on posting receives while they come back. */
+	weft_qp_set_state(qp, IB_QPS_ERR);
+	WRITE_ONCE(qp->flush_on_close, true);
+	event.event = IW_CM_EVENT_CLOSE;
+	id->event_handler(id, &event);
+	return 0;
+}
+
+/*
  * iw_cm hits a BUG() if an id is rejected, or accepted again, between an accept
  * and its own handling of ESTABLISHED. So a process's call covers that time.
  * Kernel consumers accept from inside that very work queue, and cannot wait.
@@ -62,7 +96,9 @@ static int accept(struct weft_conn *offer, struct weft_qp *qp,
 	int err;
 
 	if (qp->domain.kernel)
-		return weft_conn_accept(offer, qp, id, param);
+		return accept_for_kernel(offer, qp, id, param);
+	if (!offer)
+		return -ECONNRESET;
 
 	init_completion(&wait.established);
 	id->provider_data = &wait;
@@ -77,9 +113,9 @@ static int accept(struct weft_conn *offer, struct weft_qp *qp,
 	return err;
 }
 
-/* Connects, or with an @offer accepts. */
+/* When @accepting, @offer is NULL if the request has lapsed. */
 static int join(struct iw_cm_id *id, const struct iw_cm_conn_param *param,
-		struct weft_conn *offer)
+		bool accepting, struct weft_conn *offer)
 {
 	struct ib_qp *ibqp = get_qp(id->device, param->qpn);
 	struct weft_qp *qp;
@@ -96,18 +132,18 @@ static int join(struct iw_cm_id *id, const struct iw_cm_conn_param *param,
 		err = -EISCONN;
 	else if (qp->destroyed || READ_ONCE(qp->state) > IB_QPS_RTR)
 		err = -EINVAL;
-	else if (offer)
+	else if (accepting)
 		err = accept(offer, qp, id, param);
 	else
 		err = weft_conn_connect(qp, id, param);
 	mutex_unlock(&qp->control);
-	put_qp(ibqp);
+	weft_handle_put(qp->handle);
 	return err;
 }
 
 static int cm_connect(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 {
-	return join(id, param, NULL);
+	return join(id, param, false, NULL);
 }
 
 static struct weft_conn *get_offer(struct iw_cm_id *id)
@@ -119,11 +155,10 @@ static struct weft_conn *get_offer(struct iw_cm_id *id)
 static int cm_accept(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 {
 	struct weft_conn *offer = get_offer(id);
-	int err;
+	int err = join(id, param, true, offer);
 
 	if (!offer)
-		return -ECONNRESET;
-	err = join(id, param, offer);
+		return err;
 	/* After a failed accept, iw_cm passes on no reject. */
 	if (err)
 		weft_conn_reject(offer, NULL, 0);

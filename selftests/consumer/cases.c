@@ -3,6 +3,7 @@
  * The verbs that only kernel consumers have. Writing "CASE CLIENT_NS_FD
  * SERVER_NS_FD ADDRESS" to the run parameter runs a case, and fails if it does.
  */
+#include <linux/delay.h>
 #include <linux/inet.h>
 #include <linux/module.h>
 #include <linux/random.h>
@@ -256,6 +257,22 @@ static bool test_drain(long unused)
 		      IB_WC_WR_FLUSH_ERR);
 }
 
+static bool test_client_gone(long unused)
+{
+	struct op *receive;
+
+	if (!pair_request(&pair))
+		return false;
+	receive = post_recv(server, NULL);
+	end_destroy(client);
+	msleep(500);
+	return expect(!end_accept(server)) &&
+	       expect(wait_for_completion_timeout(&server->cm_event,
+						  PATIENCE)) &&
+	       await(server, RDMA_CM_EVENT_DISCONNECTED) &&
+	       expect(outcome(server, receive) == IB_WC_WR_FLUSH_ERR);
+}
+
 static bool test_vectors(long unused)
 {
 	int cpus[2];
@@ -297,6 +314,7 @@ static const struct {
 	{ "slab/send", test_slab },
 	{ "slab/inline", test_slab, true },
 	{ "drain", test_drain },
+	{ "accept/client-gone", test_client_gone },
 };
 
 static int run_named(const char *name)

@@ -4,6 +4,9 @@
 
 #include "pair.h"
 
+static struct rdma_conn_param param = { .initiator_depth = 4,
+					.responder_resources = 4 };
+
 static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct end *end = id->context;
@@ -15,7 +18,7 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-static bool await(struct end *end, enum rdma_cm_event_type type)
+bool await(struct end *end, enum rdma_cm_event_type type)
 {
 	return expect(wait_for_completion_timeout(&end->cm_event, PATIENCE)) &&
 	       expect(end->last_event == type);
@@ -54,20 +57,18 @@ static struct rdma_cm_id *new_id(struct pair *pair, struct end *end,
 		rdma_create_id(net, on_event, end, RDMA_PS_TCP, IB_QPT_RC));
 }
 
-static int accept(struct rdma_cm_id *id, struct rdma_conn_param *param)
+int end_accept(struct end *end)
 {
 	int err;
 
-	rdma_lock_handler(id);
-	err = rdma_accept(id, param);
-	rdma_unlock_handler(id);
+	rdma_lock_handler(end->id);
+	err = rdma_accept(end->id, &param);
+	rdma_unlock_handler(end->id);
 	return err;
 }
 
-bool pair_connect(struct pair *pair)
+bool pair_request(struct pair *pair)
 {
-	struct rdma_conn_param param = { .initiator_depth = 4,
-					 .responder_resources = 4 };
 	struct sockaddr *address = (struct sockaddr *)&pair->address;
 	struct end *client = &pair->client, *server = &pair->server;
 
@@ -82,9 +83,14 @@ bool pair_connect(struct pair *pair)
 	       await(client, RDMA_CM_EVENT_ROUTE_RESOLVED) &&
 	       create_qp(client) && expect(!rdma_connect(client->id, &param)) &&
 	       await(server, RDMA_CM_EVENT_CONNECT_REQUEST) &&
-	       create_qp(server) && expect(!accept(server->id, &param)) &&
-	       await(server, RDMA_CM_EVENT_ESTABLISHED) &&
-	       await(client, RDMA_CM_EVENT_ESTABLISHED);
+	       create_qp(server);
+}
+
+bool pair_connect(struct pair *pair)
+{
+	return pair_request(pair) && expect(!end_accept(&pair->server)) &&
+	       await(&pair->server, RDMA_CM_EVENT_ESTABLISHED) &&
+	       await(&pair->client, RDMA_CM_EVENT_ESTABLISHED);
 }
 
 static void free_area(struct area *area)
@@ -96,7 +102,7 @@ static void free_area(struct area *area)
 		__free_page(area->pages[i]);
 }
 
-static void destroy_end(struct end *end)
+void end_destroy(struct end *end)
 {
 	if (end->id && end->id->qp) {
 		ib_drain_qp(end->id->qp);
@@ -120,8 +126,8 @@ void pair_destroy(struct pair *pair)
 	if (pair->listener)
 		rdma_destroy_id(pair->listener);
 	pair->listener = NULL;
-	destroy_end(&pair->client);
-	destroy_end(&pair->server);
+	end_destroy(&pair->client);
+	end_destroy(&pair->server);
 }
 
 static bool map_area(struct ib_device *device, struct area *area)

@@ -66,6 +66,12 @@ struct pair {
 bool pair_connect(struct pair *pair);
 void pair_destroy(struct pair *pair);
 
+/* Stops once the server has the request, and a QP for it. */
+bool pair_request(struct pair *pair);
+int end_accept(struct end *end);
+bool await(struct end *end, enum rdma_cm_event_type type);
+void end_destroy(struct end *end);
+
 struct area *area_new(struct end *end, struct ib_pd *pd);
 /* These return NULL if the post fails. A send is always signalled. */
 struct op *post_send(struct end *end, struct ib_send_wr *wr,

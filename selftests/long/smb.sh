@@ -35,6 +35,18 @@ server_listens()
 	wait_listen b 5445 || fail "$(<"$tmp/mountd")"
 }
 
+# ksmbd takes far longer to prepare its accept than the FIN takes to arrive.
+client_leaves()
+{
+	printf 'MPA ID Req Frame\x40\x01\x00\x00' >"/dev/tcp/$ip_b/5445"
+	wait_for 20 request_has_ended
+}
+
+request_has_ended()
+{
+	rdma statistic show link "$link_b/1" | grep -E '(setup_failures|accepts) 1\b'
+}
+
 mount_share()
 {
 	mount -t cifs -o "rdma,vers=3.1.1,username=root,password=$password" \
@@ -66,6 +78,7 @@ pair_up "$driver" "$driver"
 ksmbd.mountd "${files[@]}" --nodetach >>"$tmp/mountd" 2>&1 &
 mountd=$!
 check "$pair_name: the server listens" server_listens
+check "$pair_name: a client leaves before it is accepted" client_leaves
 check "$pair_name: the client mounts" mount_share
 qps=$(qp_numbers)
 check_data "$pair_name" "$mounted/disk" "$share/disk"

@@ -52,15 +52,22 @@ static void test_state(void)
 	expect(!wait_async_event(pair.client, &event, 0));
 }
 
+/* At both ends: veth silently drops a packet that is too long for either. */
+static void change_wire(const char *how)
+{
+	change(HOST_A, how);
+	change(HOST_B, how);
+}
+
 static void test_mtu(void)
 {
 	struct pair pair = pair_connect(NULL);
 
 	expect_eq(port_of(pair.client).active_mtu, IBV_MTU_1024);
-	change(HOST_A, "mtu 600");
+	change_wire("mtu 600");
 	expect_eq(port_of(pair.client).active_mtu, IBV_MTU_512);
 	exercise(&pair);
-	change(HOST_A, "mtu 9000");
+	change_wire("mtu 9000");
 	expect_eq(port_of(pair.client).active_mtu, IBV_MTU_4096);
 	exercise(&pair);
 }

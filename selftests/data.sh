@@ -27,7 +27,7 @@ set_crc()
 bench()
 {
 	check "$pair_name: weft-bench $*" client_server 7474 \
-		weft-bench --server --once -- weft-bench "$@" "$ip_b"
+		weft-bench --server --once -- weft-bench -t $((30 * slowdown)) "$@" "$ip_b"
 }
 
 pair_up "$driver" "$driver"

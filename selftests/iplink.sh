@@ -4,10 +4,11 @@
 # and 198.18.0.N on the link.
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
-require weft-iplink weft-bench nstat ping rping tc
+require weft-iplink weft-bench nstat rping tc
 
 ns=weft-$$
 port=7480
+patience=$((30 * slowdown))
 daemons=()
 
 # on HOST COMMAND...
@@ -78,7 +79,7 @@ stream()
 	on "$2" weft-bench --server --once "${options[@]}" "198.18.0.$2" &
 	server=$!
 	wait_for 30 tcp_listens "$2" "${options[1]}"
-	on "$1" weft-bench "${options[@]}" -n 64 tcp-stream "198.18.0.$2"
+	on "$1" weft-bench "${options[@]}" -t "$patience" -n 64 tcp-stream "198.18.0.$2"
 	wait $server
 }
 
@@ -126,7 +127,7 @@ crossed_requests()
 	kill -STOP "${daemons[1]}" "${daemons[2]}"
 	for host in 1 2; do
 		on hub tc qdisc add dev "port$host" root netem delay 150ms
-		on $host ping -c 1 -W 30 "198.18.0.$((3 - host))" &
+		on $host ping -c 1 -W "$patience" "198.18.0.$((3 - host))" &
 		pings+=($!)
 		wait_for 30 counted $host IcmpOutEchos 1
 	done
@@ -167,7 +168,7 @@ shared_queue()
 
 full_size_packet()
 {
-	on 1 ping -c 1 -W 30 -M "do" -s $((65520 - 28)) 198.18.0.3
+	on 1 ping -c 1 -W "$patience" -M "do" -s $((65520 - 28)) 198.18.0.3
 }
 
 # The honest ping follows the forged one, so its answer shows that both arrived.
@@ -176,7 +177,7 @@ forged_source()
 	on 1 ip address add 198.18.0.9/32 dev ip0
 	counted 2 IcmpInEchos 1
 	refused on 1 ping -c 1 -W 0.1 -I 198.18.0.9 198.18.0.2
-	on 1 ping -c 1 -W 30 -I 198.18.0.1 198.18.0.2
+	on 1 ping -c 1 -W "$patience" -I 198.18.0.1 198.18.0.2
 	counted 2 IcmpInEchos 2
 	on 1 ip address delete 198.18.0.9/32 dev ip0
 }

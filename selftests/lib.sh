@@ -82,13 +82,14 @@ finish()
 		eval "$command"
 	done
 	check "the kernel log is clean" kernel_log_is_clean
+	((failures == 0)) || grep "failed while" "$tmp/dmesg" | tail -n 20 | quote "# " /dev/stdin
 	rm -rf "$tmp"
 	end_ktap
 }
 
 echo "KTAP version 1"
 ((EUID == 0)) || skip_all "needs root"
-require ip nsenter rdma ss
+require ip nsenter ping rdma ss
 
 deferred=()
 tmp=$(mktemp -d)

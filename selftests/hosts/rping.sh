@@ -4,7 +4,7 @@
 # client on the other, and WEFT_NETDEV naming the spare port that joins them.
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
-require ping rping
+require rping
 [[ ${WEFT_ROLE:-} =~ ^(server|client)$ && -n ${WEFT_NETDEV:-} ]] ||
 	skip_all "needs WEFT_NETDEV, and WEFT_ROLE=server or client"
 

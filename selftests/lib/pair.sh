@@ -39,6 +39,8 @@ configure_end()
 		address add $4/64 dev $2 nodad
 		link set $2 up
 	END
+	# In a slow guest TCP shrinks its packets, which makes it slower still.
+	((slowdown == 1)) || echo 44 | nsenter --net="/run/netns/$1" tee $min_tso >/dev/null
 }
 
 # add_namespace a|b NAME: prints the ip command.
@@ -83,8 +85,9 @@ net_up()
 	configure_end "$ns_a" $dev_a $ip_a $ip6_a
 	configure_end "$ns_b" $dev_b $ip_b $ip6_b
 	[ "$home_ends" != ab ] || hairpin
-	# In a slow guest TCP shrinks its packets, which makes it slower still.
-	((slowdown == 1)) || echo 44 | in_a tee $min_tso | in_b tee $min_tso >/dev/null
+	# rdma_cm misses an ARP reply that comes at once, and looks again only at its
+	# timeout. By then a kernel consumer may have given up.
+	[ -z "$home_ends" ] || in_a ping -q -c 1 $ip_b >/dev/null
 }
 
 link_is_active()

@@ -195,8 +195,11 @@ static int open_data_path(struct weft_conn *conn)
 	int err;
 
 	err = weft_responses_init(conn) ?: weft_receive_init(conn);
-	if (err)
+	if (err) {
+		/* An accept still succeeds, so posts must be taken and flushed. */
+		weft_qp_set_state(qp, IB_QPS_ERR);
 		return err;
+	}
 	weft_transmit_init(conn);
 	conn->transport = conn->stream->ops->name;
 	weft_qp_allow_send_imm(qp, greeting_possible(conn));

@@ -20,7 +20,7 @@ static void hold_qp(struct ib_qp *ibqp)
 {
 }
 
-/* iw_cm calls this just before it passes a CLOSE on. */
+/* Called before iw_cm passes a CLOSE on, or when an id fails or is destroyed. */
 static void put_qp(struct ib_qp *ibqp)
 {
 	struct weft_qp *qp = to_weft_qp(ibqp);

@@ -194,13 +194,14 @@ static int open_data_path(struct weft_conn *conn)
 	struct weft_qp *qp = conn->qp;
 	int err;
 
+	/* First, as a Terminate may be due whatever else fails. */
+	weft_transmit_init(conn);
 	err = weft_responses_init(conn) ?: weft_receive_init(conn);
 	if (err) {
 		/* An accept still succeeds, so posts must be taken and flushed. */
 		weft_qp_set_state(qp, IB_QPS_ERR);
 		return err;
 	}
-	weft_transmit_init(conn);
 	conn->transport = conn->stream->ops->name;
 	weft_qp_allow_send_imm(qp, greeting_possible(conn));
 

@@ -29,6 +29,7 @@ kmod:
 	@mkdir -p $(kmod_out)
 	@find $(kmod_out) -xtype l -delete
 	@cp -rsf $(CURDIR)/kmod $(CURDIR)/include $(kmod_out)
+	@scripts/cxgb3-headers "$(KDIR)" $(release) $(kmod_out)/cxgb3 $(CXGB3)
 	$(MAKE) -C $(KDIR) M=$(kmod_out)/kmod modules
 
 install-kmod: kmod
@@ -66,7 +67,7 @@ format:
 
 help:
 	@echo 'On this machine, with no guest and no network:'
-	@echo '  make            build the module, provider and tools [KDIR=dir] [O=dir]'
+	@echo '  make            build the module, provider and tools [KDIR=dir] [O=dir] [CXGB3=dir]'
 	@echo '  make install    install them [KDIR=dir] [DESTDIR=dir]'
 	@echo '  make uninstall  remove them again'
 	@echo '  make clean      remove what make built'

@@ -155,7 +155,8 @@ struct weft_conn {
 	struct weft_qp *qp;
 	struct iw_cm_id *cm_id;
 	bool announced; /* the consumer has been told that it is up */
-	const char *transport;
+	enum weft_fallback fallback;
+	char transport[sizeof_field(struct weft_stream_ops, name)];
 	struct weft_terms terms;
 	struct weft_handshake handshake;
 

@@ -49,6 +49,14 @@ static void on_connected(void *owner)
 	weft_conn_raise(owner, WEFT_EV_CONNECTED);
 }
 
+static void on_declined(void *owner, enum weft_fallback why)
+{
+	struct weft_conn *conn = owner;
+
+	conn->fallback = why;
+	weft_conn_raise(conn, WEFT_EV_DECLINED);
+}
+
 static u32 on_data(void *owner, const void *data, u32 length)
 {
 	if (weft_conn_is_open(owner))
@@ -88,6 +96,7 @@ static void on_closed(void *owner, int error)
 
 static const struct weft_stream_events stream_events = {
 	.connected = on_connected,
+	.declined = on_declined,
 	.data = on_data,
 	.data_done = on_data_done,
 	.writable = on_writable,
@@ -137,10 +146,18 @@ static void attach_stream(struct weft_conn *conn)
 static void dial(struct weft_conn *conn)
 {
 	struct weft_stream_options options = stream_options(conn);
-	struct weft_stream *stream;
+	struct weft_ends ends = { conn->net, conn->link->netdev, &conn->local,
+				  &conn->remote };
+	struct weft_stream *stream = NULL;
 
-	stream = weft_socket_connect(conn->net, &conn->local, &conn->remote,
-				     &options);
+	if (!conn->fallback) {
+		stream = weft_offload_connect(&ends, conn->settings.offload,
+					      &options, &conn->fallback);
+		weft_count_fallback(conn->link, conn->fallback);
+	}
+	if (!stream)
+		stream = weft_socket_connect(conn->net, &conn->local,
+					     &conn->remote, &options);
 	if (IS_ERR(stream)) {
 		weft_conn_break(conn, PTR_ERR(stream), NULL);
 		return;
@@ -150,11 +167,23 @@ static void dial(struct weft_conn *conn)
 	attach_stream(conn);
 }
 
-static void redial(struct weft_conn *conn)
+static void hang_up(struct weft_conn *conn)
 {
 	conn->stream->ops->detach(conn->stream);
-	conn->stream->ops->release(conn->stream, true);
+	weft_stream_release(conn->stream, true);
 	conn->stream = NULL;
+}
+
+static void fall_back(struct weft_conn *conn)
+{
+	hang_up(conn);
+	weft_count_fallback(conn->link, conn->fallback);
+	dial(conn);
+}
+
+static void redial(struct weft_conn *conn)
+{
+	hang_up(conn);
 	clear_bit(WEFT_EV_FIN, &conn->events);
 	clear_bit(WEFT_EV_BROKEN, &conn->events);
 	conn->failure = (struct weft_failure){};
@@ -202,7 +231,10 @@ static int open_data_path(struct weft_conn *conn)
 		weft_qp_set_state(qp, IB_QPS_ERR);
 		return err;
 	}
-	conn->transport = conn->stream->ops->name;
+	/* A copy, as the engine's module may go before the connection does. */
+	strscpy(conn->transport, conn->stream->ops->name,
+		sizeof(conn->transport));
+	weft_count(conn->link, WEFT_OFFLOADED, weft_is_offloaded(conn->stream));
 	weft_qp_allow_send_imm(qp, greeting_possible(conn));
 
 	mutex_lock(&qp->send_mutex);
@@ -296,7 +328,7 @@ static void tear_down(struct weft_conn *conn, enum weft_cm_state stage,
 	if (conn->qp)
 		stop_qp(conn);
 	if (stream)
-		stream->ops->release(stream, reset);
+		weft_stream_release(stream, reset);
 	conn->stream = NULL;
 	weft_report_failure(conn, stage);
 
@@ -340,6 +372,9 @@ static void act(struct weft_conn *conn, enum weft_cm_state from,
 		break;
 	case WEFT_DO_REDIAL:
 		redial(conn);
+		break;
+	case WEFT_DO_FALL_BACK:
+		fall_back(conn);
 		break;
 	case WEFT_DO_PICK_UP:
 		set_deadline(conn, timeout);

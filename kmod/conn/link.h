@@ -4,7 +4,7 @@
 #define WEFT_CONN_LINK_H
 
 #include "mem/region.h"
-#include "transport/transport.h"
+#include "transport/offload.h"
 
 enum weft_frames {
 	WEFT_FRAMES_AUTO,
@@ -18,6 +18,7 @@ struct weft_settings {
 	u32 frames;
 	u32 extensions;
 	u32 markers;
+	u32 offload;
 	u32 mpa_revision;
 	u32 rtr;
 	u32 immediate;
@@ -41,7 +42,9 @@ enum weft_counter {
 	WEFT_SENT_TERMINATES,
 	WEFT_RECEIVED_TERMINATES,
 	WEFT_RECEIVE_WAITS,
-	WEFT_COUNTERS,
+	WEFT_OFFLOADED,
+	/* One for each enum weft_fallback follows. */
+	WEFT_COUNTERS = WEFT_OFFLOADED + WEFT_FALLBACKS,
 };
 
 struct weft_counters {
@@ -86,6 +89,13 @@ static inline void weft_count(struct weft_link *link, enum weft_counter counter,
 			      u32 amount)
 {
 	this_cpu_add(link->counters->value[counter], amount);
+}
+
+static inline void weft_count_fallback(struct weft_link *link,
+				       enum weft_fallback why)
+{
+	if (why)
+		weft_count(link, WEFT_OFFLOADED + why, 1);
 }
 
 #endif

@@ -27,6 +27,7 @@ struct weft_listener {
 	struct shared_port *shared;
 	struct weft_link *link;
 	struct iw_cm_id *id;
+	struct weft_service service;
 
 	/* Guards the fields below. */
 	spinlock_t lock;
@@ -152,6 +153,17 @@ static bool evict_oldest(struct weft_listener *listener, u32 keep)
 	return true;
 }
 
+static void count_fallback(struct weft_conn *conn)
+{
+	struct weft_ends ends = { conn->net, conn->link->netdev,
+				  &conn->stream->local, &conn->remote };
+
+	if (weft_is_offloaded(conn->stream))
+		return;
+	conn->fallback = weft_offload_why_not(&ends, conn->settings.offload);
+	weft_count_fallback(conn->link, conn->fallback);
+}
+
 static void admit(struct weft_listener *listener, struct weft_conn *conn)
 {
 	evict_oldest(listener, MAX_HALF_OPEN - 1);
@@ -187,9 +199,10 @@ static void incoming(void *owner, struct weft_stream *stream)
 		conn->stream = stream;
 		conn->local = local;
 		conn->remote = stream->remote;
+		count_fallback(conn);
 		admit(listener, conn);
 	} else {
-		stream->ops->release(stream, true);
+		weft_stream_release(stream, true);
 	}
 	mutex_unlock(&shared->mutex);
 }
@@ -352,6 +365,24 @@ static bool serves_namespace(struct weft_link *link, struct net *net)
 	return found;
 }
 
+static void offer_to_engine(struct weft_listener *listener)
+{
+	struct shared_port *shared = listener->shared;
+	const struct iw_cm_id *id = listener->id;
+
+	listener->service = (struct weft_service){
+		.net = shared->net,
+		.netdev = listener->link->netdev,
+		.address = &shared->address,
+		.v6only = id->afonly,
+		.tos = id->tos_set ? id->tos : 0,
+		.enabled = &listener->link->settings.offload,
+		.incoming = incoming,
+		.owner = shared,
+	};
+	weft_offload_listen(&listener->service);
+}
+
 int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 {
 	struct net *net = weft_cm_net(id);
@@ -385,6 +416,8 @@ int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 	mutex_unlock(&ports_mutex);
 	if (IS_ERR(shared))
 		kfree(listener);
+	else
+		offer_to_engine(listener);
 	return PTR_ERR_OR_ZERO(shared);
 }
 
@@ -397,6 +430,7 @@ void weft_listener_destroy(struct iw_cm_id *id)
 	if (!listener)
 		return;
 	shared = listener->shared;
+	weft_offload_unlisten(&listener->service);
 
 	mutex_lock(&ports_mutex);
 	mutex_lock(&shared->mutex);

@@ -129,6 +129,8 @@ static const char *error_text(int error)
 	case -EHOSTUNREACH:
 	case -ENETUNREACH:
 		return "no route to the peer";
+	case -ENETRESET:
+		return "the adapter was reset or removed";
 	case -ENOMEM:
 	case -ENOBUFS:
 		return "out of memory";

@@ -17,6 +17,7 @@ static const struct weft_cm_move moves[WEFT_CM_STATES][WEFT_CM_EVENTS] = {
 	},
 	[WEFT_CM_CONNECTING] = {
 		[WEFT_EV_CONNECTED]	= GO(AWAIT_REPLY, REQUEST),
+		[WEFT_EV_DECLINED]	= GO(CONNECTING, FALL_BACK),
 		[WEFT_EV_FIN]		= RESET,
 		[WEFT_EV_BROKEN]	= RESET,
 		[WEFT_EV_TIMEOUT]	= RESET,
@@ -113,6 +114,7 @@ const char *weft_cm_event_name(enum weft_cm_event event)
 		[WEFT_EV_CONNECT] = "connect",
 		[WEFT_EV_INCOMING] = "incoming",
 		[WEFT_EV_CONNECTED] = "connected",
+		[WEFT_EV_DECLINED] = "declined",
 		[WEFT_EV_START_FRAME] = "start frame",
 		[WEFT_EV_REJECTED] = "rejected",
 		[WEFT_EV_DOWNGRADE] = "downgrade",

@@ -23,6 +23,7 @@ enum weft_cm_event {
 	WEFT_EV_CONNECT, /* the consumer connects */
 	WEFT_EV_INCOMING, /* a listener took a TCP connection */
 	WEFT_EV_CONNECTED, /* our TCP connection is up */
+	WEFT_EV_DECLINED, /* an engine leaves it to a socket after all */
 	WEFT_EV_START_FRAME, /* a request, or a reply that accepts */
 	WEFT_EV_REJECTED, /* a reply that rejects */
 	WEFT_EV_DOWNGRADE, /* the peer refuses MPA revision 2 */
@@ -44,6 +45,7 @@ enum weft_cm_action {
 	WEFT_DO_NOTHING,
 	WEFT_DO_DIAL,
 	WEFT_DO_REDIAL,
+	WEFT_DO_FALL_BACK,
 	WEFT_DO_PICK_UP,
 	WEFT_DO_REQUEST,
 	WEFT_DO_OFFER,

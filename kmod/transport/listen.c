@@ -2,6 +2,7 @@
 /* Listening kernel TCP sockets. */
 #include <net/ipv6.h>
 
+#include "transport/offload.h"
 #include "transport/socket.h"
 
 #define TCP_BACKLOG 4096
@@ -40,7 +41,7 @@ static void hand_over(struct weft_port *port, struct socket *sock)
 	if (IS_ERR(stream))
 		return;
 	if (kernel_getpeername(sock, (struct sockaddr *)&stream->remote) < 0) {
-		stream->ops->release(stream, true);
+		weft_stream_release(stream, true);
 		return;
 	}
 	unmap_address(&stream->local);
@@ -78,15 +79,21 @@ static int on_wake(struct wait_queue_entry *wait, unsigned int mode, int flags,
 static int open_port(struct socket *sock, struct sockaddr_storage address,
 		     bool v6only, u8 tos)
 {
+	__be16 port = ((struct sockaddr_in *)&address)->sin_port;
 	int err = 0;
 
 	if (tos)
 		weft_socket_set_tos(sock, tos);
 	if (address.ss_family == AF_INET6)
 		err = weft_socket_set(sock, SOL_IPV6, IPV6_V6ONLY, v6only);
-	if (!err)
-		err = weft_socket_bind(sock, &address);
-	return err ?: kernel_listen(sock, TCP_BACKLOG);
+	if (err)
+		return err;
+	/* A server may restart while its last run's connections are offloaded. */
+	weft_offload_share_port(port, true);
+	err = weft_socket_bind(sock, &address) ?:
+						 kernel_listen(sock, TCP_BACKLOG);
+	weft_offload_share_port(port, false);
+	return err;
 }
 
 struct weft_port *weft_socket_listen(struct net *net,

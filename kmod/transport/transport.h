@@ -4,6 +4,7 @@
 #define WEFT_TRANSPORT_H
 
 #include <linux/mm_types.h>
+#include <linux/module.h>
 #include <linux/socket.h>
 
 struct net;
@@ -18,12 +19,30 @@ struct weft_stream_options {
 	u8 tos;
 };
 
+/* Why a connection runs on a socket, though its link has an engine. */
+enum weft_fallback {
+	WEFT_FALLBACK_NONE,
+	WEFT_FALLBACK_OFF,
+	WEFT_FALLBACK_IPV6,
+	WEFT_FALLBACK_NAMESPACE,
+	WEFT_FALLBACK_IPSEC,
+	WEFT_FALLBACK_LOCAL,
+	WEFT_FALLBACK_ROUTE,
+	WEFT_FALLBACK_ADAPTER,
+	WEFT_FALLBACK_RESOURCES,
+	WEFT_FALLBACK_ARP,
+	WEFT_FALLBACK_MISSED, /* an eligible SYN was left to the host */
+	WEFT_FALLBACKS,
+};
+
 /*
  * Events may come in softirq context, even from inside a send. They come one
  * at a time, and never after detach.
  */
 struct weft_stream_events {
 	void (*connected)(void *owner);
+	/* The only event of a connect that had better be tried on a socket. */
+	void (*declined)(void *owner, enum weft_fallback why);
 	/* Taking less than @length pauses the stream until it is resumed. */
 	u32 (*data)(void *owner, const void *data, u32 length);
 	/* Follows each run of data events. */
@@ -41,7 +60,8 @@ enum weft_send_end {
 };
 
 struct weft_stream_ops {
-	const char *name;
+	struct module *owner; /* an engine's, which each of its streams pins */
+	char name[8];
 	void (*attach)(struct weft_stream *stream,
 		       const struct weft_stream_options *options,
 		       const struct weft_stream_events *events, void *owner);
@@ -70,6 +90,21 @@ struct weft_stream {
 	struct sockaddr_storage local;
 	struct sockaddr_storage remote;
 };
+
+static inline bool weft_is_offloaded(const struct weft_stream *stream)
+{
+	return stream->ops->owner;
+}
+
+static inline void weft_stream_release(struct weft_stream *stream, bool reset)
+{
+	struct module *owner = stream->ops->owner;
+
+	/* The stream's own pin may go before the call has returned. */
+	__module_get(owner);
+	stream->ops->release(stream, reset);
+	module_put(owner);
+}
 
 /* Takes over @stream, not yet attached. Called in process context. */
 typedef void weft_incoming_fn(void *owner, struct weft_stream *stream);

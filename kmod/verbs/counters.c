@@ -4,6 +4,8 @@
 
 #include "verbs/verbs.h"
 
+#define FALLBACK(why) (WEFT_OFFLOADED + WEFT_FALLBACK_##why)
+
 static const struct rdma_stat_desc descriptions[WEFT_COUNTERS] = {
 	[WEFT_SENT_MESSAGES].name = "sent_messages",
 	[WEFT_SENT_BYTES].name = "sent_bytes",
@@ -17,6 +19,17 @@ static const struct rdma_stat_desc descriptions[WEFT_COUNTERS] = {
 	[WEFT_SENT_TERMINATES].name = "sent_terminates",
 	[WEFT_RECEIVED_TERMINATES].name = "received_terminates",
 	[WEFT_RECEIVE_WAITS].name = "receive_waits",
+	[WEFT_OFFLOADED].name = "offloaded",
+	[FALLBACK(OFF)].name = "fallback_off",
+	[FALLBACK(IPV6)].name = "fallback_ipv6",
+	[FALLBACK(NAMESPACE)].name = "fallback_namespace",
+	[FALLBACK(IPSEC)].name = "fallback_ipsec",
+	[FALLBACK(LOCAL)].name = "fallback_local",
+	[FALLBACK(ROUTE)].name = "fallback_route",
+	[FALLBACK(ADAPTER)].name = "fallback_adapter",
+	[FALLBACK(RESOURCES)].name = "fallback_resources",
+	[FALLBACK(ARP)].name = "fallback_arp",
+	[FALLBACK(MISSED)].name = "fallback_missed",
 };
 
 static struct rdma_hw_stats *alloc_stats(struct ib_device *device, u32 port)

@@ -6,6 +6,7 @@ const struct weft_settings weft_default_settings = {
 	.crc = true,
 	.frames = WEFT_FRAMES_AUTO,
 	.extensions = true,
+	.offload = true,
 	.mpa_revision = 2,
 	.rtr = WEFT_RTR_READ | WEFT_RTR_WRITE,
 	.immediate = WEFT_IMMEDIATE_AUTO,
@@ -34,6 +35,7 @@ struct setting {
 	const char *const *words; /* ends with NULL */
 	u32 min;
 	u32 max;
+	void (*changed)(void);
 };
 
 static int find_word(const char *const *words, const char *text)
@@ -177,6 +179,8 @@ static ssize_t setting_store(struct device *dev, struct device_attribute *attr,
 	memcpy((void *)&link->settings + setting->offset, value,
 	       setting->syntax->size);
 	spin_unlock(&link->settings_lock);
+	if (setting->changed)
+		setting->changed();
 	return length;
 }
 
@@ -192,6 +196,7 @@ static ssize_t setting_store(struct device *dev, struct device_attribute *attr,
 	}
 
 static const char *const off_on[] = { "off", "on", NULL };
+static const char *const off_auto[] = { "off", "auto", NULL };
 static const char *const frame_sizes[] = { "auto", "mss", "large", NULL };
 static const char *const halves[] = { "auto", "first", "last", NULL };
 static const char *const rtr_types[] = { "send", "write", "read", NULL };
@@ -199,6 +204,8 @@ static const char *const rtr_types[] = { "send", "write", "read", NULL };
 SETTING(crc, word, "on or off", .words = off_on);
 SETTING(extensions, word, "on or off", .words = off_on);
 SETTING(markers, word, "on or off", .words = off_on);
+SETTING(offload, word, "auto or off", .words = off_auto,
+	.changed = weft_offload_refresh);
 SETTING(frames, word, "auto, mss or large", .words = frame_sizes);
 SETTING(immediate, word, "auto, first or last", .words = halves);
 SETTING(rtr, set, "none, or a list of read, write and send",
@@ -214,6 +221,7 @@ static struct attribute *attributes[] = {
 	&crc_setting.attr.attr,
 	&extensions_setting.attr.attr,
 	&markers_setting.attr.attr,
+	&offload_setting.attr.attr,
 	&frames_setting.attr.attr,
 	&immediate_setting.attr.attr,
 	&rtr_setting.attr.attr,

@@ -16,6 +16,7 @@ static const struct setting {
 	{ "crc", "on", WORDS("off"), WORDS("1", "of") },
 	{ "extensions", "on", WORDS("off"), WORDS("0", "auto") },
 	{ "markers", "off", WORDS("on"), WORDS("yes", "on,off") },
+	{ "offload", "auto", WORDS("off"), WORDS("on", "t3") },
 	{ "frames", "auto", WORDS("mss", "large"), WORDS("on", "1460") },
 	{ "immediate", "auto", WORDS("first", "last"), WORDS("both") },
 	{ "rtr", "read,write",

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A flow as weft sees it: its events, its timeouts and its lifetime. */
+#include <linux/sched/mm.h>
+
+#include "t3/t3.h"
+
+/* For the peer's FIN, once nobody else is waiting for it. */
+#define CLOSE_TIMEOUT (60 * HZ)
+/* cxgb3 drops a request that it cannot map, so some limit is always needed. */
+#define LONGEST_PATIENCE (900 * HZ)
+
+static void report_end(struct t3_flow *flow)
+{
+	bool drained, over;
+	int error;
+
+	spin_lock_bh(&t3_lock);
+	drained = !flow->paused && skb_queue_empty(&flow->rx.queue);
+	error = flow->error;
+	/* Even after a reset: a Terminate may be waiting before it. */
+	over = error ? drained || flow->paused : drained && flow->peer_closed;
+	spin_unlock_bh(&t3_lock);
+
+	flow->ended = over;
+	if (!over)
+		return;
+	if (flow->declined) {
+		/* The socket is to have the same port. */
+		t3_holds_reap();
+		flow->events->declined(flow->owner, flow->declined);
+	} else {
+		flow->events->closed(flow->owner, error);
+	}
+}
+
+static void report(struct t3_flow *flow)
+{
+	unsigned long news = xchg(&flow->news, 0);
+
+	if (news & BIT(T3_CONNECTED))
+		flow->events->connected(flow->owner);
+	if (news & BIT(T3_WRITABLE))
+		flow->events->writable(flow->owner);
+	if (news & BIT(T3_RESUMED))
+		flow->paused = false;
+	if (!flow->paused)
+		t3_deliver(flow);
+	report_end(flow);
+}
+
+/* Returns true if @deadline has passed. If not, the work runs again by then. */
+static bool overdue(struct t3_flow *flow, unsigned long deadline)
+{
+	long left = deadline - jiffies;
+
+	if (left > 0)
+		queue_delayed_work(t3_wq, &flow->work, left);
+	return left <= 0;
+}
+
+static void keep_time(struct t3_flow *flow)
+{
+	if (flow->aborting) {
+		if (overdue(flow, flow->deadline))
+			t3_give_up_tid(flow);
+		return;
+	}
+	if (flow->error)
+		return;
+	if (!t3_return_window(flow))
+		queue_delayed_work(t3_wq, &flow->work, T3_RETRY_DELAY);
+	if (flow->tx.head != flow->tx.tail) {
+		if (overdue(flow, flow->tx.progress + flow->patience))
+			t3_abort(flow, -ETIMEDOUT);
+	} else if (flow->released && overdue(flow, flow->deadline)) {
+		t3_abort(flow, -ETIMEDOUT);
+	}
+}
+
+/* For one that the adapter does not know, or no longer. */
+void t3_flow_discard(struct t3_flow *flow)
+{
+	for (int i = 0; i < T3_FAREWELLS; i++)
+		kfree_skb(flow->farewells[i]);
+	__skb_queue_purge(&flow->backlog);
+	__skb_queue_purge(&flow->rx.queue);
+	kfree(flow);
+	/* The module's exit waits for our work, and weft for its own calls. */
+	module_put(THIS_MODULE);
+}
+
+static void flow_work(struct work_struct *work)
+{
+	struct t3_flow *flow = container_of(work, struct t3_flow, work.work);
+	unsigned int noio = memalloc_noio_save();
+	bool dead;
+
+	mutex_lock(&flow->mutex);
+	if (flow->events && !flow->ended)
+		report(flow);
+	mutex_unlock(&flow->mutex);
+
+	spin_lock_bh(&t3_lock);
+	if (flow->state == T3_OPEN)
+		keep_time(flow);
+	dead = flow->state == T3_GONE && flow->released &&
+	       !delayed_work_pending(&flow->work);
+	spin_unlock_bh(&t3_lock);
+	if (dead)
+		t3_flow_discard(flow);
+	memalloc_noio_restore(noio);
+}
+
+/* The adapter has done with it. Data that has arrived is still delivered. */
+void t3_flow_finish(struct t3_flow *flow)
+{
+	lockdep_assert_held(&t3_lock);
+
+	if (flow->state != T3_OPEN)
+		t3_recall_opening(flow);
+	flow->state = T3_GONE;
+	list_del(&flow->node);
+	l2t_release(flow->path.adapter->tdev, flow->path.l2t);
+	flow->path = (struct t3_path){};
+	t3_hold_put(flow->hold, flow->closed_first && !flow->error);
+	t3_drop_sent(flow, T3_CREDITS);
+	if (flow->service) {
+		t3_service_forget(flow);
+		flow->released = true;
+	}
+	t3_kick(flow);
+}
+
+void t3_flow_release(struct t3_flow *flow, bool reset)
+{
+	lockdep_assert_held(&t3_lock);
+
+	flow->released = true;
+	t3_kick(flow);
+	if (flow->state == T3_GONE)
+		return;
+	if (flow->state != T3_OPEN) {
+		/* Once the adapter has the request, only its answer can end it. */
+		if (t3_recall_opening(flow))
+			t3_end_opening(flow);
+	} else if (reset) {
+		t3_abort(flow, -ECONNABORTED);
+	} else if (!flow->error) {
+		flow->deadline = jiffies + CLOSE_TIMEOUT;
+		flow->rx.consumed = flow->rx.unreturned;
+		flow->close_due = true;
+		t3_push_close(flow);
+	}
+}
+
+static void flow_attach(struct weft_stream *stream,
+			const struct weft_stream_options *options,
+			const struct weft_stream_events *events, void *owner)
+{
+	struct t3_flow *flow = to_flow(stream);
+
+	if (options->peer_timeout_ms) {
+		spin_lock_bh(&t3_lock);
+		flow->patience = msecs_to_jiffies(options->peer_timeout_ms);
+		spin_unlock_bh(&t3_lock);
+	}
+	mutex_lock(&flow->mutex);
+	flow->events = events;
+	flow->owner = owner;
+	mutex_unlock(&flow->mutex);
+	t3_kick(flow);
+}
+
+static void flow_detach(struct weft_stream *stream)
+{
+	struct t3_flow *flow = to_flow(stream);
+
+	mutex_lock(&flow->mutex);
+	flow->events = NULL;
+	mutex_unlock(&flow->mutex);
+}
+
+static u32 flow_segment_size(struct weft_stream *stream)
+{
+	return to_flow(stream)->mss;
+}
+
+/* The adapter keeps the peer's window to itself. */
+static u32 flow_whole_segments(struct weft_stream *stream)
+{
+	return U32_MAX;
+}
+
+static void flow_resume(struct weft_stream *stream)
+{
+	t3_tell(to_flow(stream), T3_RESUMED);
+}
+
+static void flow_shutdown(struct weft_stream *stream)
+{
+	struct t3_flow *flow = to_flow(stream);
+
+	spin_lock_bh(&t3_lock);
+	flow->close_due = true;
+	t3_push_close(flow);
+	spin_unlock_bh(&t3_lock);
+}
+
+static void flow_release(struct weft_stream *stream, bool reset)
+{
+	spin_lock_bh(&t3_lock);
+	t3_flow_release(to_flow(stream), reset);
+	spin_unlock_bh(&t3_lock);
+}
+
+static const struct weft_stream_ops flow_ops = {
+	.owner = THIS_MODULE,
+	.name = "t3",
+	.attach = flow_attach,
+	.send = t3_send,
+	.segment_size = flow_segment_size,
+	.whole_segments = flow_whole_segments,
+	.resume = flow_resume,
+	.shutdown = flow_shutdown,
+	.detach = flow_detach,
+	.release = flow_release,
+};
+
+struct t3_flow *t3_flow_create(gfp_t gfp)
+{
+	struct t3_flow *flow = kzalloc(sizeof(*flow), gfp | __GFP_NOWARN);
+
+	if (!flow || !try_module_get(THIS_MODULE)) {
+		kfree(flow);
+		return NULL;
+	}
+	flow->stream.ops = &flow_ops;
+	flow->patience = LONGEST_PATIENCE;
+	INIT_DELAYED_WORK(&flow->work, flow_work);
+	mutex_init(&flow->mutex);
+	__skb_queue_head_init(&flow->backlog);
+	__skb_queue_head_init(&flow->rx.queue);
+	for (int i = 0; i < T3_FAREWELLS; i++) {
+		flow->farewells[i] = t3_new_message(gfp);
+		if (!flow->farewells[i]) {
+			t3_flow_discard(flow);
+			return NULL;
+		}
+	}
+	return flow;
+}

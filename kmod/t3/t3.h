@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Streams on a Chelsio T3's TCP engine: see docs/t3.md. */
+#ifndef WEFT_T3_H
+#define WEFT_T3_H
+
+#include <linux/types.h>
+
+#include <cxgb3_ctl_defs.h>
+#include <cxgb3_defs.h>
+#include <firmware_exports.h>
+
+#include "transport/offload.h"
+
+/* Each way, in the adapter's memory. */
+#define T3_WINDOW SZ_256K
+/* Work requests in flight. Each of ours takes one credit. */
+#define T3_CREDITS (FW_T3_WR_NUM - 1)
+
+#define T3_HEADERS 40U /* IPv4 and TCP, without options */
+#define T3_RETRY_DELAY (HZ / 50)
+
+/*
+ * Guards the adapters, their TID tables, servers and flows. cxgb3 finds a
+ * message's context with no lock, so we look it up again under this one.
+ */
+extern spinlock_t t3_lock;
+extern struct cxgb3_client t3_client;
+extern struct workqueue_struct *t3_wq;
+
+struct t3_hold;
+struct t3_service;
+
+struct t3_adapter {
+	struct list_head node;
+	struct t3cdev *tdev;
+	struct adap_ports ports;
+	struct list_head flows;
+	struct list_head servers;
+};
+
+/* The way to a peer. */
+struct t3_path {
+	struct t3_adapter *adapter;
+	struct l2t_entry *l2t;
+	u32 mtu;
+};
+
+enum t3_state {
+	T3_CONNECTING, /* on an ATID */
+	T3_ACCEPTING,
+	T3_OPEN,
+	T3_GONE, /* from the adapter */
+};
+
+/* For the flow's work to pass on. */
+enum t3_news {
+	T3_CONNECTED,
+	T3_WRITABLE,
+	T3_RESUMED,
+};
+
+struct t3_sender {
+	u32 next; /* sequence number */
+	bool started;
+	bool blocked; /* a writable event is owed */
+	unsigned long progress; /* when credits last came, or were all there */
+	/* The adapter reads an skb's page until it has returned the credit. */
+	struct sk_buff *in_flight[FW_T3_WR_NUM];
+	u32 head;
+	u32 tail;
+};
+
+struct t3_receiver {
+	u32 next; /* sequence number */
+	struct sk_buff_head queue;
+	struct sk_buff *collector; /* the queue's last, if it gathers scraps */
+	u32 unreturned; /* bytes that have left the window */
+	u32 consumed; /* of those */
+};
+
+/* Set aside at the start, as ending a flow must not fail. */
+enum t3_farewell {
+	T3_CLOSE,
+	T3_ABORT,
+	T3_ABORT_REPLY,
+	T3_FAREWELLS,
+};
+
+/* Its work frees it, once it is both gone and released. */
+struct t3_flow {
+	struct weft_stream stream;
+	struct delayed_work work;
+	unsigned long news;
+
+	/* Guards the fields below, and is held during events. */
+	struct mutex mutex;
+	const struct weft_stream_events *events; /* NULL unless attached */
+	void *owner;
+	struct sk_buff_head backlog; /* taken from @rx's queue */
+	u32 offset; /* into the first of those */
+	bool paused;
+	bool ended;
+
+	/* Guarded by t3_lock. */
+	enum t3_state state;
+	struct list_head node;
+	struct t3_path path;
+	struct t3_hold *hold;
+	struct t3_service *service; /* its owner, until it is handed over */
+	struct list_head waiting;
+	u32 tid;
+	u32 mss;
+	unsigned long patience; /* with a peer that takes nothing */
+	unsigned long deadline; /* for closing or aborting */
+	int error;
+	enum weft_fallback declined;
+	bool released;
+	bool close_due;
+	bool close_acked;
+	bool peer_closed;
+	bool closed_first;
+	bool aborting;
+	bool abort_answered;
+	bool peer_aborting;
+	struct sk_buff *farewells[T3_FAREWELLS];
+	struct t3_sender tx;
+	struct t3_receiver rx;
+};
+
+static inline struct t3_flow *to_flow(struct weft_stream *stream)
+{
+	return container_of(stream, struct t3_flow, stream);
+}
+
+static inline struct sockaddr_in *t3_ipv4(const struct sockaddr_storage *any)
+{
+	return (struct sockaddr_in *)any;
+}
+
+static inline struct tid_info *t3_tids(const struct t3_adapter *adapter)
+{
+	return &T3C_DATA(adapter->tdev)->tid_maps;
+}
+
+static inline void *t3_context(const struct t3c_tid_entry *entry)
+{
+	return entry && entry->client == &t3_client ? entry->ctx : NULL;
+}
+
+/* These two are advice that the peer is slow, though they come as errors. */
+static inline bool t3_is_advice(u8 status)
+{
+	return status == CPL_ERR_RTX_NEG_ADVICE ||
+	       status == CPL_ERR_PERSIST_NEG_ADVICE;
+}
+
+static inline void t3_kick(struct t3_flow *flow)
+{
+	mod_delayed_work(t3_wq, &flow->work, 0);
+}
+
+static inline void t3_tell(struct t3_flow *flow, enum t3_news news)
+{
+	set_bit(news, &flow->news);
+	t3_kick(flow);
+}
+
+/* main.c */
+struct t3_adapter *t3_adapter_of_port(const struct net_device *netdev);
+struct t3_adapter *t3_adapter_of(const struct t3cdev *tdev);
+struct sk_buff *t3_new_message(gfp_t gfp);
+void *t3_put_message(struct sk_buff *skb, size_t size, u8 request, u8 opcode,
+		     u32 tid);
+
+/* route.c */
+enum weft_fallback t3_judge(const struct weft_ends *ends, struct t3_path *path);
+__be32 t3_high_options(const struct t3_path *path);
+__be32 t3_low_options(u8 tos);
+u32 t3_segment_size(const struct t3_path *path, u16 agreed);
+
+/* hold.c */
+struct t3_hold *t3_hold_port(struct sockaddr_storage *address, bool listening);
+struct t3_hold *t3_hold_get(struct t3_hold *hold);
+void t3_hold_put(struct t3_hold *hold, bool time_wait);
+void t3_holds_reap(void);
+void t3_holds_share(__be16 port, bool shared);
+void t3_holds_exit(void);
+
+/* flow.c */
+struct t3_flow *t3_flow_create(gfp_t gfp);
+void t3_flow_discard(struct t3_flow *flow);
+void t3_flow_finish(struct t3_flow *flow);
+void t3_flow_release(struct t3_flow *flow, bool reset);
+
+/* open.c */
+enum weft_fallback t3_connect(const struct weft_ends *ends,
+			      const struct weft_stream_options *options,
+			      struct weft_stream **stream);
+struct t3_flow *t3_accept(const struct weft_service *wish, struct t3_hold *hold,
+			  const struct cpl_pass_accept_req *request);
+bool t3_recall_opening(struct t3_flow *flow);
+void t3_end_opening(struct t3_flow *flow);
+void t3_on_connect_failed(struct t3_adapter *adapter, struct sk_buff *skb);
+void t3_on_connected(struct t3_adapter *adapter, struct sk_buff *skb);
+void t3_on_accepted(struct t3_flow *flow, struct sk_buff *skb);
+
+/* data.c */
+int t3_send(struct weft_stream *stream, struct page *page, u32 offset,
+	    u32 length, enum weft_send_end end);
+void t3_drop_sent(struct t3_flow *flow, u32 count);
+void t3_deliver(struct t3_flow *flow);
+bool t3_return_window(struct t3_flow *flow);
+void t3_on_credits(struct t3_flow *flow, struct sk_buff *skb);
+void t3_on_data(struct t3_flow *flow, struct sk_buff *skb);
+void t3_on_urgent(struct t3_flow *flow, struct sk_buff *skb);
+
+/* close.c */
+void t3_push_close(struct t3_flow *flow);
+void t3_abort(struct t3_flow *flow, int error);
+void t3_give_up_tid(struct t3_flow *flow);
+void t3_on_close_acked(struct t3_flow *flow, struct sk_buff *skb);
+void t3_on_peer_close(struct t3_flow *flow, struct sk_buff *skb);
+void t3_on_abort_reply(struct t3_flow *flow, struct sk_buff *skb);
+void t3_on_peer_abort(struct t3_flow *flow, struct sk_buff *skb);
+
+/* server.c */
+void *t3_listen(const struct weft_service *wish);
+void t3_unlisten(void *offloaded);
+void t3_service_arrived(struct t3_flow *flow);
+void t3_service_forget(struct t3_flow *flow);
+void t3_services_review(void);
+void t3_servers_forget(struct t3_adapter *adapter);
+void t3_servers_wait(void);
+void t3_on_listening(struct t3_adapter *adapter, struct sk_buff *skb);
+void t3_on_server_closed(struct t3_adapter *adapter, struct sk_buff *skb);
+void t3_on_syn(struct t3_adapter *adapter, struct sk_buff *skb);
+
+#endif

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "host.h"
+#include "kernel.h"
 
 struct setting {
 	enum host host;
@@ -79,11 +80,49 @@ void host_run(enum host host, const char *format, ...)
 	free(command);
 }
 
-static void remove_netem(const void *data)
+const char *host_output(enum host host, const char *format, ...)
 {
-	const enum host *host = data;
+	char *command, *text = NULL;
+	size_t size = 0;
+	FILE *output;
+	va_list args;
 
-	host_run(*host, "tc qdisc delete dev %s root", host_netdev(*host));
+	va_start(args, format);
+	expect(vasprintf(&command, format, args) >= 0);
+	va_end(args);
+	host_enter(host);
+	output = expect_ptr(popen(command, "r"));
+	if (getdelim(&text, &size, 0, output) < 0)
+		text = "";
+	if (pclose(output))
+		fail("failed: %s", command);
+	free(command);
+	return text;
+}
+
+struct command {
+	enum host host;
+	char text[256];
+};
+
+static void run_command(const void *data)
+{
+	const struct command *command = data;
+
+	host_run(command->host, "%s", command->text);
+}
+
+void host_defer(enum host host, const char *format, ...)
+{
+	struct command command = { .host = host };
+	va_list args;
+
+	va_start(args, format);
+	expect_between(vsnprintf(command.text, sizeof(command.text), format,
+				 args),
+		       1, sizeof(command.text) - 1);
+	va_end(args);
+	defer(run_command, &command, sizeof(command));
 }
 
 void host_netem(enum host host, const char *impairment)
@@ -93,7 +132,8 @@ void host_netem(enum host host, const char *impairment)
 	host_run(host, "tc qdisc replace dev %s root netem %s",
 		 host_netdev(host), impairment);
 	if (!applied[host])
-		defer(remove_netem, &host, sizeof(host));
+		host_defer(host, "tc qdisc delete dev %s root",
+			   host_netdev(host));
 	applied[host] = true;
 }
 
@@ -173,4 +213,14 @@ int link_set(enum host host, const char *name, const char *value)
 	if (!error)
 		defer(restore_setting, &old, sizeof(old));
 	return error;
+}
+
+long link_counter(enum host host, const char *name)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path),
+		 "/sys/class/infiniband/%s/ports/1/hw_counters/%s",
+		 host_link(host), name);
+	return kernel_number(path);
 }

@@ -30,6 +30,10 @@ union address host_address(enum host host, int family);
 void host_enter(enum host host);
 /* Runs a shell command there, which must succeed. */
 __printf(2, 3) void host_run(enum host host, const char *format, ...);
+/* The same, but returns what it prints. The text is never freed. */
+__printf(2, 3) const char *host_output(enum host host, const char *format, ...);
+/* Runs one when the case ends. */
+__printf(2, 3) void host_defer(enum host host, const char *format, ...);
 /* Applies netem, such as "delay 20ms", to what it sends until the case ends. */
 void host_netem(enum host host, const char *impairment);
 
@@ -42,5 +46,7 @@ void expect_link_gone(enum host host, int64_t since, int limit);
 const char *link_get(enum host host, const char *name);
 /* Returns 0 or an error number. The old value returns when the case ends. */
 int link_set(enum host host, const char *name, const char *value);
+/* As "rdma statistic" shows it. */
+long link_counter(enum host host, const char *name);
 
 #endif /* SELFTESTS_HOST_H */

@@ -45,3 +45,14 @@ void pin_to_cpu(int cpu)
 	CPU_SET(cpu, &set);
 	expect_ok(sched_setaffinity(0, sizeof(set), &set));
 }
+
+long kernel_number(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	long number;
+
+	if (!file || fscanf(file, "%ld", &number) != 1)
+		fail("cannot read a number from %s", path);
+	fclose(file);
+	return number;
+}

@@ -5,6 +5,8 @@
 
 /* The number after @key in a file of "key value" lines, such as /proc/meminfo. */
 long kernel_figure(const char *path, const char *key);
+/* The number in a file that holds nothing else. */
+long kernel_number(const char *path);
 /* In KiB, counting the pages that each CPU keeps at hand. */
 long kernel_free_memory(void);
 void pin_to_cpu(int cpu);

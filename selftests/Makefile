@@ -6,6 +6,7 @@
 #   unit/NAME.c   a test of the protocol engine, which needs no module
 #   fuzz/NAME.c   a libFuzzer target for the engine, which needs clang
 #   consumer/     a kernel module for consumer.sh, built where KDIR has headers
+#   t3model/      a kernel module for t3.sh, which also needs cxgb3's source in CXGB3
 #
 # make [OUTPUT=dir] [LIB_MK=linux/tools/testing/selftests/lib.mk] \
 #      [all|fuzzers|run_tests|install INSTALL_PATH=dir|clean]
@@ -24,18 +25,21 @@ sanitize := $(sanitizers) $(if $(findstring clang,$(CC)),,-static-libasan -stati
 
 unit_tests := $(basename $(wildcard unit/*.c))
 fuzzers := $(basename $(wildcard fuzz/*.c))
-programs := $(basename $(filter-out lib/% unit/% fuzz/% consumer/% build/%,$(wildcard */*.c)))
+programs := $(basename $(filter-out lib/% unit/% fuzz/% consumer/% t3model/% build/%,\
+	$(wildcard */*.c)))
 scripts := $(wildcard *.sh)
 script_folders := $(sort $(dir $(wildcard */*.sh)))
 engine := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))
 fuzzed_engine := $(engine:$(OUTPUT)/obj/unit/%=$(OUTPUT)/obj/fuzz/%)
+modules := consumer $(if $(and $(CXGB3),$(wildcard $(CXGB3)/sge.c)),t3model)
 
 objects = $(patsubst %.c,$(OUTPUT)/obj/%.o,$(wildcard $(1)))
 
-all: programs unit $(if $(wildcard $(KDIR)/Makefile),consumer)
+all: programs unit $(if $(wildcard $(KDIR)/Makefile),modules)
 programs: $(addprefix $(OUTPUT)/,$(programs))
 unit: $(addprefix $(OUTPUT)/,$(unit_tests))
 fuzzers: $(addprefix $(OUTPUT)/,$(fuzzers))
+modules: $(modules)
 
 $(OUTPUT)/obj/unit/% $(OUTPUT)/unit/%: private flags += $(sanitize)
 $(OUTPUT)/obj/fuzz/% $(OUTPUT)/fuzz/%: private flags += $(sanitizers) -fsanitize=fuzzer
@@ -78,11 +82,14 @@ $(addprefix $(OUTPUT)/,$(programs)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o \
 
 # Kbuild writes beside its sources, so it gets links to them. It has meanings
 # of its own for O and CFLAGS.
-consumer: MAKEOVERRIDES := $(filter-out O=% CFLAGS=%,$(MAKEOVERRIDES))
-consumer:
+$(modules): MAKEOVERRIDES := $(filter-out O=% CFLAGS=%,$(MAKEOVERRIDES))
+$(modules):
 	@mkdir -p $(OUTPUT)
-	@cp -rsf $(CURDIR)/consumer $(OUTPUT)
-	env -u O -u CFLAGS $(MAKE) -C $(KDIR) M=$(OUTPUT)/consumer modules
+	@cp -rsf $(CURDIR)/$@ $(OUTPUT)
+	$(if $(borrowed),@ln -sf $(borrowed) $(OUTPUT)/$@)
+	env -u O -u CFLAGS $(MAKE) -C $(KDIR) M=$(OUTPUT)/$@ modules
+
+t3model: borrowed = $(addprefix $(CXGB3)/,cxgb3_offload.c l2t.c sge.c)
 
 -include $(shell find $(OUTPUT)/obj -name '*.d' 2>/dev/null)
 
@@ -93,7 +100,7 @@ define install_tests
 	mkdir -p $(INSTALL_PATH)
 	cp -r $(scripts) $(script_folders) config settings $(INSTALL_PATH)
 	cd $(OUTPUT) && cp --parents $(programs) $(abspath $(INSTALL_PATH)) \
-		$(patsubst $(OUTPUT)/%,%,$(wildcard $(OUTPUT)/consumer/*.ko))
+		$(patsubst $(OUTPUT)/%,%,$(wildcard $(modules:%=$(OUTPUT)/%/*.ko)))
 endef
 
 ifneq ($(LIB_MK),)
@@ -118,4 +125,4 @@ clean:
 	rm -rf $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests) $(fuzzers))
 endif
 
-.PHONY: all programs unit fuzzers consumer run_tests install clean
+.PHONY: all programs unit fuzzers modules $(modules) run_tests install clean

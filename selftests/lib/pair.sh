@@ -5,6 +5,8 @@
 
 ns_a=weft-$$-a ns_b=weft-$$-b
 dev_a=veth-a dev_b=veth-b
+# They differ because the RDMA core at times compares only indices.
+index_a=101 index_b=102
 ip_a=192.0.2.1 ip_b=192.0.2.2
 ip6_a=2001:db8::1 ip6_b=2001:db8::2
 link_a='' link_b=''
@@ -15,6 +17,12 @@ pair_name=
 # that namespace stands in for those ends of the next pair.
 at_home=
 home_ends=
+# What joins the next pair's ends: NAME_cable_up makes both netdevs, and
+# NAME_cable_down removes them. lib/t3.sh has another kind.
+cable=veth
+pair_cable=
+# The start of a command that adds a queue for all that a sends.
+egress_a=()
 hairpin_table=7174
 min_tso=/proc/sys/net/ipv4/tcp_min_tso_segs
 
@@ -71,17 +79,28 @@ hairpin()
 	END
 }
 
-# net_up: the namespaces and the veth pair, without RDMA links. The ends have
-# different indices because the RDMA core at times compares only those.
+veth_cable_up()
+{
+	ip link add $dev_a index $index_a netns "$ns_a" type veth \
+		peer name $dev_b index $index_b netns "$ns_b"
+}
+
+veth_cable_down()
+{
+	[ -z "$home_ends" ] || ip -n "$ns_b" link delete $dev_b
+}
+
+# net_up: the namespaces and their netdevs, without RDMA links.
 net_up()
 {
 	pair_down
-	pair_name=veth home_ends=$at_home
+	pair_name=$cable pair_cable=$cable home_ends=$at_home
+	egress_a=(in_a tc qdisc add dev "$dev_a")
 	ip -batch - <<-END
 		$(add_namespace a "$ns_a")
 		$(add_namespace b "$ns_b")
-		link add $dev_a index 101 netns $ns_a type veth peer name $dev_b index 102 netns $ns_b
 	END
+	"${pair_cable}_cable_up"
 	configure_end "$ns_a" $dev_a $ip_a $ip6_a
 	configure_end "$ns_b" $dev_b $ip_b $ip6_b
 	[ "$home_ends" != ab ] || hairpin
@@ -145,9 +164,9 @@ pair_down()
 	[ -n "$pair_name" ] || return 0
 	[ -z "$link_b" ] ||
 		check "$pair_name: nothing is left behind" remove_idle_links
-	link_a='' link_b='' pair_name=''
 	[ "$home_ends" != ab ] || ip rule delete pref 0 iif lo lookup $hairpin_table
-	[ -z "$home_ends" ] || ip -n "$ns_b" link delete $dev_b
+	"${pair_cable}_cable_down"
+	link_a='' link_b='' pair_name=''
 	ip -force -batch - <<-END
 		netns delete $ns_a
 		netns delete $ns_b
@@ -160,7 +179,7 @@ pair_down()
 shield_siw()
 {
 	[[ $link_b != siw_* ]] ||
-		in_a tc qdisc add dev $dev_a root netem delay 100ms limit 100000
+		"${egress_a[@]}" root netem delay 100ms limit 100000
 }
 
 # link_set LINK NAME VALUE, link_get LINK NAME: a weft link's settings.

@@ -13,40 +13,31 @@ struct message_kind {
 	void (*for_adapter)(struct request *request);
 };
 
-#define CONTROL(type) MODEL_CONTROL, FW_WROPCODE_FORWARD, sizeof(struct type)
-#define DATA(operation, type) \
-	MODEL_DATA, FW_WROPCODE_OFLD_##operation, sizeof(struct type)
+#define CONTROL(opcode, type, handler)                                  \
+	[CPL_##opcode] = { #opcode, MODEL_CONTROL, FW_WROPCODE_FORWARD, \
+			   sizeof(struct type), handler }
+#define DATA(opcode, operation, type, handler)                                \
+	[CPL_##opcode] = { #opcode, MODEL_DATA, FW_WROPCODE_OFLD_##operation, \
+			   sizeof(struct type), handler }
 
 static const struct message_kind kinds[] = {
-	[CPL_L2T_WRITE_REQ] = { "L2T_WRITE_REQ", CONTROL(cpl_l2t_write_req),
-				NULL, model_l2t_write },
-	[CPL_ACT_OPEN_REQ] = { "ACT_OPEN_REQ", CONTROL(cpl_act_open_req), NULL,
-			       model_open_active },
-	[CPL_PASS_OPEN_REQ] = { "PASS_OPEN_REQ", CONTROL(cpl_pass_open_req),
-				NULL, model_server_open },
-	[CPL_CLOSE_LISTSRV_REQ] = { "CLOSE_LISTSRV_REQ",
-				    CONTROL(cpl_close_listserv_req), NULL,
-				    model_server_close },
-	[CPL_PASS_ACCEPT_RPL] = { "PASS_ACCEPT_RPL",
-				  CONTROL(cpl_pass_accept_rpl),
-				  model_open_accept },
-	[CPL_SET_TCB_FIELD] = { "SET_TCB_FIELD", CONTROL(cpl_set_tcb_field),
-				model_open_redirect },
-	[CPL_RX_DATA_ACK] = { "RX_DATA_ACK", CONTROL(cpl_rx_data_ack),
-			      model_stream_credit },
-	[CPL_TID_RELEASE] = { "TID_RELEASE", CONTROL(cpl_tid_release),
-			      model_close_release },
-	[CPL_TX_DATA] = { "TX_DATA", DATA(TX_DATA, tx_data_wr),
-			  model_stream_data },
-	[CPL_CLOSE_CON_REQ] = { "CLOSE_CON_REQ",
-				DATA(CLOSE_CON, cpl_close_con_req),
-				model_stream_close },
-	[CPL_ABORT_REQ] = { "ABORT_REQ",
-			    DATA(HOST_ABORT_CON_REQ, cpl_abort_req),
-			    model_close_host_abort },
-	[CPL_ABORT_RPL] = { "ABORT_RPL",
-			    DATA(HOST_ABORT_CON_RPL, cpl_abort_rpl),
-			    model_close_answer },
+	CONTROL(L2T_WRITE_REQ, cpl_l2t_write_req,
+		.for_adapter = model_l2t_write),
+	CONTROL(ACT_OPEN_REQ, cpl_act_open_req,
+		.for_adapter = model_open_active),
+	CONTROL(PASS_OPEN_REQ, cpl_pass_open_req,
+		.for_adapter = model_server_open),
+	CONTROL(CLOSE_LISTSRV_REQ, cpl_close_listserv_req,
+		.for_adapter = model_server_close),
+	CONTROL(PASS_ACCEPT_RPL, cpl_pass_accept_rpl, model_open_accept),
+	CONTROL(SET_TCB_FIELD, cpl_set_tcb_field, model_open_redirect),
+	CONTROL(RX_DATA_ACK, cpl_rx_data_ack, model_stream_credit),
+	CONTROL(TID_RELEASE, cpl_tid_release, model_close_release),
+	DATA(TX_DATA, TX_DATA, tx_data_wr, model_stream_data),
+	DATA(CLOSE_CON_REQ, CLOSE_CON, cpl_close_con_req, model_stream_close),
+	DATA(ABORT_REQ, HOST_ABORT_CON_REQ, cpl_abort_req,
+	     model_close_host_abort),
+	DATA(ABORT_RPL, HOST_ABORT_CON_RPL, cpl_abort_rpl, model_close_answer),
 };
 
 static struct task_struct *thread;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The adapter's tables: connections, servers and next hops. */
-#include <linux/hashtable.h>
 #include <linux/jhash.h>
 
 #include "model.h"
@@ -18,16 +17,16 @@ struct server {
 };
 
 struct flow *model_flows[MODEL_TIDS];
-static DEFINE_HASHTABLE(by_tuple, 10);
+static struct hlist_head by_tuple[MODEL_TIDS / 4];
 
 /* Guards the engine's writes to these against the port's reads. */
 static DEFINE_SPINLOCK(lock);
 static struct server servers[MODEL_SERVERS];
 static struct l2_entry l2_table[M_L2T_IDX + 1];
 
-static u32 hash(const struct tuple *tuple)
+static struct hlist_head *bucket(const struct tuple *tuple)
 {
-	return jhash(tuple, sizeof(*tuple), 0);
+	return &by_tuple[jhash(tuple, sizeof(*tuple), 0) % ARRAY_SIZE(by_tuple)];
 }
 
 /* The lowest free TID is the one most likely to meet a late message. */
@@ -47,7 +46,7 @@ struct flow *model_flow_add(const struct tuple *tuple, enum flow_state state)
 	flow->state = state;
 	INIT_LIST_HEAD(&flow->requests);
 	model_flows[tid] = flow;
-	hash_add_rcu(by_tuple, &flow->node, hash(tuple));
+	hlist_add_head_rcu(&flow->node, bucket(tuple));
 	model_counts.tids++;
 	return flow;
 }
@@ -58,9 +57,10 @@ struct flow *model_flow_find(const struct tuple *tuple)
 	struct flow *flow;
 
 	rcu_read_lock();
-	hash_for_each_possible_rcu(by_tuple, flow, node,
-				   hash(tuple)) if (!memcmp(&flow->tuple, tuple,
-							    sizeof(*tuple))) break;
+	hlist_for_each_entry_rcu(flow, bucket(tuple), node) {
+		if (!memcmp(&flow->tuple, tuple, sizeof(*tuple)))
+			break;
+	}
 	rcu_read_unlock();
 	return flow;
 }
@@ -87,7 +87,7 @@ void model_flow_disconnect(struct flow *flow, bool reset)
 void model_flow_free(struct flow *flow)
 {
 	model_flow_disconnect(flow, false);
-	hash_del_rcu(&flow->node);
+	hlist_del_rcu(&flow->node);
 	model_flows[flow->tid] = NULL;
 	model_counts.tids--;
 	kfree_rcu(flow, rcu);

@@ -19,6 +19,16 @@ static void send_farewell(struct t3_flow *flow, enum t3_farewell which)
 	flow->farewells[which] = NULL;
 }
 
+/*
+ * For one that has no flow. cxgb3's own work for this clears the slot after it
+ * has sent the release, when the TID may have a new owner.
+ */
+void t3_refuse_tid(struct t3_adapter *adapter, u32 tid)
+{
+	cxgb3_insert_tid(adapter->tdev, &t3_client, NULL, tid);
+	cxgb3_remove_tid(adapter->tdev, NULL, tid);
+}
+
 void t3_give_up_tid(struct t3_flow *flow)
 {
 	cxgb3_remove_tid(flow->path.adapter->tdev, flow, flow->tid);

@@ -187,7 +187,7 @@ void t3_on_connect_failed(struct t3_adapter *adapter, struct sk_buff *skb)
 	}
 	/* Those that never left the adapter were given no TID. */
 	if (!flow->declined && GET_TID(reply) < t3_tids(adapter)->ntids)
-		cxgb3_queue_tid_release(adapter->tdev, GET_TID(reply));
+		t3_refuse_tid(adapter, GET_TID(reply));
 	t3_end_opening(flow);
 }
 

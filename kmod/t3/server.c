@@ -330,7 +330,7 @@ void t3_on_syn(struct t3_adapter *adapter, struct sk_buff *skb)
 	}
 	if (service)
 		withdraw(service);
-	cxgb3_queue_tid_release(adapter->tdev, GET_TID(request));
+	t3_refuse_tid(adapter, GET_TID(request));
 }
 
 void t3_service_arrived(struct t3_flow *flow)

@@ -217,6 +217,7 @@ void t3_on_urgent(struct t3_flow *flow, struct sk_buff *skb);
 /* close.c */
 void t3_push_close(struct t3_flow *flow);
 void t3_abort(struct t3_flow *flow, int error);
+void t3_refuse_tid(struct t3_adapter *adapter, u32 tid);
 void t3_give_up_tid(struct t3_flow *flow);
 void t3_on_close_acked(struct t3_flow *flow, struct sk_buff *skb);
 void t3_on_peer_close(struct t3_flow *flow, struct sk_buff *skb);

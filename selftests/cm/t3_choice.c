@@ -211,8 +211,8 @@ static void test_arp_failure(void)
 /* pair_down finds any TID that is left. */
 static void test_cancel_during_arp(void)
 {
-	long opens = model_count("active_opens") + model_count("passive_opens");
 	struct pair pair = prepare_without_arp();
+	long opens = model_count("active_opens") + model_count("passive_opens");
 
 	end_connect(pair.client);
 	if (t3_host() == HOST_B)

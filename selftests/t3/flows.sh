@@ -51,7 +51,8 @@ under()
 	near ip -batch - <<-END
 		link add t3master up type $1
 		link set $port down
-		link set $port master t3master up
+		link set $port master t3master
+		link set $port up
 	END
 	second_subnet t3master "$far_dev"
 	near rdma link add t3master type weft netdev t3master

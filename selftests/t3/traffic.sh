@@ -25,6 +25,16 @@ counter()
 	echo "$(<"/sys/class/infiniband/${!link}/ports/1/hw_counters/$1")"
 }
 
+# For storage.sh: the port's own statistics leave out what is offloaded.
+carried()
+{
+	if [ "$1" = "$t3_end" ]; then
+		t3_count tx_bytes
+	else
+		t3_count rx_bytes
+	fi
+}
+
 # Every byte that the link has moved, and every connection, was the model's.
 all_went_through()
 {

@@ -88,15 +88,18 @@ void model_plug(bool plugged)
 
 void expect_transport(const struct end *end, const char *name)
 {
-	const char *shown =
-		host_output(end->host,
-			    "exec rdma -dd resource show qp link %s/- lqpn %u",
-			    host_link(end->host), end->qp->qp_num);
-	char wanted[32];
+	const char *all = host_output(end->host,
+				      "exec rdma -dd resource show qp link %s",
+				      host_link(end->host));
+	const char *line;
+	char key[32];
 
-	snprintf(wanted, sizeof(wanted), "transport %s ", name);
-	if (!strstr(shown, wanted))
-		fail("no '%s' in: %s", wanted, shown);
+	snprintf(key, sizeof(key), " lqpn %u ", end->qp->qp_num);
+	line = strstr(all, key);
+	line = line ? strstr(line, "transport ") : NULL;
+	if (!line || sscanf(line, "transport %31s", key) != 1 ||
+	    strcmp(key, name))
+		fail("QP %u is not on %s in: %s", end->qp->qp_num, name, all);
 }
 
 static void expect_carried(struct pair *pair, long least, long most)

@@ -2,7 +2,6 @@
 /* Orderly closes and aborts, from either side. */
 #include "t3/t3.h"
 
-#define ABORT_TIMEOUT (10 * HZ)
 /* Two of the drivers that ran on a T3 expect a second reply, and one does not. */
 #define SECOND_REPLY_TIMEOUT HZ
 
@@ -79,7 +78,6 @@ void t3_abort(struct t3_flow *flow, int error)
 		return;
 	flow->error = error;
 	flow->aborting = true;
-	flow->deadline = jiffies + ABORT_TIMEOUT;
 	request = put_farewell(flow, T3_ABORT, sizeof(*request),
 			       FW_WROPCODE_OFLD_HOST_ABORT_CON_REQ,
 			       CPL_ABORT_REQ);

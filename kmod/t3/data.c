@@ -132,7 +132,8 @@ void t3_on_credits(struct t3_flow *flow, struct sk_buff *skb)
 	t3_drop_sent(flow, ntohs(ack->credits));
 	flow->tx.progress = jiffies;
 	t3_push_close(flow);
-	if (flow->tx.blocked)
+	/* An orphan's work has the close to time next. */
+	if (flow->tx.blocked || flow->orphan)
 		t3_tell(flow, T3_WRITABLE);
 	flow->tx.blocked = false;
 }

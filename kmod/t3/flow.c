@@ -6,8 +6,13 @@
 
 /* For the peer's FIN, once nobody else is waiting for it. */
 #define CLOSE_TIMEOUT (60 * HZ)
+/* Beyond this, a release is a reset. */
+#define MAX_ORPHANS 4096
 /* cxgb3 drops a request that it cannot map, so some limit is always needed. */
 #define LONGEST_PATIENCE (900 * HZ)
+
+/* Guarded by t3_lock. */
+static u32 orphans;
 
 static void report_end(struct t3_flow *flow)
 {
@@ -60,7 +65,13 @@ static bool overdue(struct t3_flow *flow, unsigned long deadline)
 
 static void keep_time(struct t3_flow *flow)
 {
-	if (flow->aborting) {
+	if (flow->state != T3_OPEN) {
+		if (overdue(flow, flow->deadline) && t3_recall_opening(flow))
+			t3_lose_neighbour(flow);
+		return;
+	}
+	/* With no reply at all, our requests could yet reach the TID's next owner. */
+	if (flow->abort_answered) {
 		if (overdue(flow, flow->deadline))
 			t3_give_up_tid(flow);
 		return;
@@ -82,8 +93,6 @@ void t3_flow_discard(struct t3_flow *flow)
 {
 	for (int i = 0; i < T3_FAREWELLS; i++)
 		kfree_skb(flow->farewells[i]);
-	__skb_queue_purge(&flow->backlog);
-	__skb_queue_purge(&flow->rx.queue);
 	kfree(flow);
 	/* The module's exit waits for our work, and weft for its own calls. */
 	module_put(THIS_MODULE);
@@ -101,7 +110,7 @@ static void flow_work(struct work_struct *work)
 	mutex_unlock(&flow->mutex);
 
 	spin_lock_bh(&t3_lock);
-	if (flow->state == T3_OPEN)
+	if (flow->state != T3_GONE)
 		keep_time(flow);
 	dead = flow->state == T3_GONE && flow->released &&
 	       !delayed_work_pending(&flow->work);
@@ -119,6 +128,7 @@ void t3_flow_finish(struct t3_flow *flow)
 	if (flow->state != T3_OPEN)
 		t3_recall_opening(flow);
 	flow->state = T3_GONE;
+	orphans -= flow->orphan;
 	list_del(&flow->node);
 	l2t_release(flow->path.adapter->tdev, flow->path.l2t);
 	flow->path = (struct t3_path){};
@@ -126,7 +136,7 @@ void t3_flow_finish(struct t3_flow *flow)
 	t3_drop_sent(flow, T3_CREDITS);
 	if (flow->service) {
 		t3_service_forget(flow);
-		flow->released = true;
+		t3_flow_release(flow, true);
 	}
 	t3_kick(flow);
 }
@@ -136,6 +146,9 @@ void t3_flow_release(struct t3_flow *flow, bool reset)
 	lockdep_assert_held(&t3_lock);
 
 	flow->released = true;
+	/* It is detached, so its work no longer looks at these. */
+	__skb_queue_purge(&flow->backlog);
+	__skb_queue_purge(&flow->rx.queue);
 	t3_kick(flow);
 	if (flow->state == T3_GONE)
 		return;
@@ -143,9 +156,11 @@ void t3_flow_release(struct t3_flow *flow, bool reset)
 		/* Once the adapter has the request, only its answer can end it. */
 		if (t3_recall_opening(flow))
 			t3_end_opening(flow);
-	} else if (reset) {
+	} else if (reset || orphans == MAX_ORPHANS) {
 		t3_abort(flow, -ECONNABORTED);
 	} else if (!flow->error) {
+		flow->orphan = true;
+		orphans++;
 		flow->deadline = jiffies + CLOSE_TIMEOUT;
 		flow->rx.consumed = flow->rx.unreturned;
 		flow->close_due = true;

@@ -152,10 +152,12 @@ void t3_holds_reap(void)
 	mutex_unlock(&holds_mutex);
 }
 
-void t3_holds_share(__be16 port, bool shared)
+void t3_holds_share(struct net *net, __be16 port, bool shared)
 {
 	struct t3_hold *hold;
 
+	if (!net_eq(net, &init_net))
+		return;
 	mutex_lock(&holds_mutex);
 	list_for_each_entry(hold, &holds, node)
 		if (inet_sk(hold->sock->sk)->inet_sport == port)

@@ -230,6 +230,8 @@ static void leave_cxgb3(void)
 	cxgb3_unregister_client(&t3_client);
 	/* cxgb3 may still be on its way into a handler. */
 	synchronize_rcu();
+	/* Retired servers reach the work queue by way of RCU. */
+	rcu_barrier();
 	t3_holds_exit();
 	destroy_workqueue(t3_wq);
 }

@@ -5,6 +5,9 @@
 /* All of a flow's messages come on one response queue, and so in order. */
 #define FIRST_QUEUE htonl(F_CPU_INDEX_VALID | V_CPU_INDEX(0))
 
+/* cxgb3 never hears the end of an ARP request if the port goes down. */
+#define ARP_TIMEOUT (5 * HZ)
+
 /* A flow's first message, while it waits for the neighbour's address. */
 struct opening_cb {
 	struct l2t_skb_cb l2t;
@@ -34,6 +37,13 @@ void t3_end_opening(struct t3_flow *flow)
 	}
 }
 
+void t3_lose_neighbour(struct t3_flow *flow)
+{
+	flow->error = -EHOSTUNREACH;
+	flow->declined = WEFT_FALLBACK_ARP;
+	t3_end_opening(flow);
+}
+
 static void on_arp_failure(struct t3cdev *tdev, struct sk_buff *skb)
 {
 	const struct opening_cb *cb = opening_cb(skb);
@@ -46,11 +56,8 @@ static void on_arp_failure(struct t3cdev *tdev, struct sk_buff *skb)
 		flow = connecting_flow(adapter, cb->tid);
 	else if (adapter)
 		flow = t3_context(lookup_tid(t3_tids(adapter), cb->tid));
-	if (flow && flow == cb->flow && flow->state != T3_OPEN) {
-		flow->error = -EHOSTUNREACH;
-		flow->declined = WEFT_FALLBACK_ARP;
-		t3_end_opening(flow);
-	}
+	if (flow && flow == cb->flow && flow->state != T3_OPEN)
+		t3_lose_neighbour(flow);
 	spin_unlock_bh(&t3_lock);
 	kfree_skb(skb);
 }
@@ -66,6 +73,8 @@ static void send_opening(struct t3_flow *flow, struct sk_buff *skb)
 		.active = flow->state == T3_CONNECTING,
 	};
 	list_add(&flow->node, &adapter->flows);
+	flow->deadline = jiffies + ARP_TIMEOUT;
+	queue_delayed_work(t3_wq, &flow->work, ARP_TIMEOUT);
 	l2t_send(adapter->tdev, skb, flow->path.l2t);
 }
 

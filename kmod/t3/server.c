@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Keeps the adapter's servers in step with weft's listeners. */
 #include <linux/inetdevice.h>
+#include <linux/sched/mm.h>
 
 #include "t3/t3.h"
 
@@ -31,12 +32,14 @@ struct t3_service {
 /* Guarded by t3_lock. */
 struct t3_server {
 	struct list_head node;
-	struct t3_adapter *adapter;
+	struct rcu_work retire_work;
+	struct t3_adapter *adapter; /* NULL once that has gone */
 	struct t3_service *service; /* NULL once it is to close */
 	struct list_head sibling;
 	struct t3_hold *hold;
 	struct sk_buff *close; /* NULL once sent */
 	__be32 address;
+	__be16 port;
 	u32 stid;
 	bool listening;
 };
@@ -70,7 +73,6 @@ static void return_stid(struct t3_server *server)
 	union listen_entry *entry = stid2entry(tids, server->stid);
 
 	spin_lock_bh(&tids->stid_lock);
-	entry->t3c_tid.ctx = NULL;
 	entry->next = tids->sfree;
 	tids->sfree = entry;
 	tids->stids_in_use--;
@@ -88,31 +90,50 @@ void t3_servers_wait(void)
 	wait_event_timeout(answers, !READ_ONCE(unanswered), REPLY_TIMEOUT);
 }
 
-static void free_server(struct t3_server *server)
+static void empty_server(struct t3_server *server)
 {
 	if (server->hold)
 		t3_hold_put(server->hold, false);
+	server->hold = NULL;
 	kfree_skb(server->close);
+}
+
+static void retire_work(struct work_struct *work)
+{
+	struct t3_server *server = container_of(work, struct t3_server,
+						retire_work.work);
+
+	spin_lock_bh(&t3_lock);
+	if (server->adapter) {
+		list_del(&server->node);
+		return_stid(server);
+	}
+	spin_unlock_bh(&t3_lock);
 	kfree(server);
 }
 
+/* A free entry's link takes its client's place, which cxgb3 may be reading. */
 static void remove_server(struct t3_server *server)
 {
 	if (!server->listening)
 		count_answer();
 	if (server->service)
 		list_del(&server->sibling);
-	list_del(&server->node);
-	return_stid(server);
-	free_server(server);
+	empty_server(server);
+	stid2entry(t3_tids(server->adapter), server->stid)->t3c_tid.ctx = NULL;
+	INIT_RCU_WORK(&server->retire_work, retire_work);
+	queue_rcu_work(t3_wq, &server->retire_work);
 }
 
 void t3_servers_forget(struct t3_adapter *adapter)
 {
-	struct t3_server *server, *next;
+	struct t3_server *server;
 
-	list_for_each_entry_safe(server, next, &adapter->servers, node)
-		remove_server(server);
+	list_for_each_entry(server, &adapter->servers, node) {
+		if (server->hold)
+			remove_server(server);
+		server->adapter = NULL;
+	}
 }
 
 static void request_close(struct t3_server *server)
@@ -188,7 +209,7 @@ static struct t3_adapter *usable_adapter(const struct t3_service *service)
 }
 
 static bool request_open(struct t3_service *service, struct t3_server *server,
-			 __be16 port, struct sk_buff *skb)
+			 struct sk_buff *skb)
 {
 	struct cpl_pass_open_req *request;
 
@@ -201,7 +222,7 @@ static bool request_open(struct t3_service *service, struct t3_server *server,
 
 	request = t3_put_message(skb, sizeof(*request), FW_WROPCODE_FORWARD,
 				 CPL_PASS_OPEN_REQ, server->stid);
-	request->local_port = port;
+	request->local_port = server->port;
 	request->local_ip = server->address;
 	request->opt0h = htonl(F_TCAM_BYPASS);
 	request->opt0l = t3_low_options(service->wish->tos);
@@ -224,14 +245,16 @@ static void open_server(struct t3_service *service, __be32 ip)
 	t3_ipv4(&address)->sin_addr.s_addr = ip;
 	t3_ipv4(&address)->sin_port = port;
 	server->address = ip;
+	server->port = port;
 	server->hold = t3_hold_port(&address, true);
 	server->close = t3_new_message(GFP_KERNEL);
 	skb = t3_new_message(GFP_KERNEL);
 
 	spin_lock_bh(&t3_lock);
 	if (!server->hold || !server->close || !skb ||
-	    !request_open(service, server, port, skb)) {
-		free_server(server);
+	    !request_open(service, server, skb)) {
+		empty_server(server);
+		kfree(server);
 		kfree_skb(skb);
 	}
 	spin_unlock_bh(&t3_lock);
@@ -281,6 +304,8 @@ static void review_work(struct work_struct *work)
 						  review_work.work);
 	__be32 addresses[MAX_ADDRESSES];
 	int count = list_addresses(service->wish, addresses);
+	/* The queue's rescuer also delivers what storage clients wait for. */
+	unsigned int noio = memalloc_noio_save();
 
 	spin_lock_bh(&t3_lock);
 	/* If it is pending again, a withdrawal may only just have begun. */
@@ -292,6 +317,7 @@ static void review_work(struct work_struct *work)
 	for (int i = 0; i < count; i++)
 		if (lacks_server(service, addresses[i]))
 			open_server(service, addresses[i]);
+	memalloc_noio_restore(noio);
 }
 
 void t3_services_review(void)
@@ -312,15 +338,30 @@ static void withdraw(struct t3_service *service)
 	mod_delayed_work(t3_wq, &service->review_work, WITHDRAWAL);
 }
 
+static bool came_by(struct t3_adapter *adapter, const struct net_device *port,
+		    const struct cpl_pass_accept_req *request)
+{
+	struct iff_mac arrival = { .mac_addr = request->dst_mac,
+				   .vlan_tag = ntohs(request->vlan_tag) };
+
+	adapter->tdev->ctl(adapter->tdev, GET_IFF_FROM_MAC, &arrival);
+	return arrival.dev == port;
+}
+
 void t3_on_syn(struct t3_adapter *adapter, struct sk_buff *skb)
 {
 	const struct cpl_pass_accept_req *request = cplhdr(skb);
 	u32 stid = G_PASS_OPEN_TID(ntohl(request->tos_tid));
 	struct t3_server *server = find_server(adapter, stid);
-	struct t3_service *service = server ? server->service : NULL;
+	struct t3_service *service = NULL;
 	struct t3_flow *flow = NULL;
 
-	if (service && service->waiting < MAX_WAITING)
+	/* A SYN on another queue can be older than the STID's present owner. */
+	if (server && server->address == request->local_ip &&
+	    server->port == request->local_port)
+		service = server->service;
+	if (service && service->waiting < MAX_WAITING &&
+	    came_by(adapter, service->wish->netdev, request))
 		flow = t3_accept(service->wish, server->hold, request);
 	if (flow) {
 		flow->service = service;
@@ -361,6 +402,7 @@ static void hand_over_work(struct work_struct *work)
 	struct t3_service *service = container_of(work, typeof(*service),
 						  hand_over_work);
 	const struct weft_service *wish = service->wish;
+	unsigned int noio = memalloc_noio_save();
 	struct t3_flow *flow;
 
 	for (;;) {
@@ -368,10 +410,11 @@ static void hand_over_work(struct work_struct *work)
 		flow = take_first(&service->arrived);
 		spin_unlock_bh(&t3_lock);
 		if (!flow)
-			return;
+			break;
 		wish->incoming(wish->owner, &flow->stream);
 		cond_resched();
 	}
+	memalloc_noio_restore(noio);
 }
 
 static bool takes_ipv4(const struct weft_service *wish)

@@ -111,10 +111,11 @@ struct t3_flow {
 	u32 tid;
 	u32 mss;
 	unsigned long patience; /* with a peer that takes nothing */
-	unsigned long deadline; /* for closing or aborting */
+	unsigned long deadline; /* for ARP, a close or a second abort reply */
 	int error;
 	enum weft_fallback declined;
 	bool released;
+	bool orphan; /* released, and closing in good order */
 	bool close_due;
 	bool close_acked;
 	bool peer_closed;
@@ -183,7 +184,7 @@ struct t3_hold *t3_hold_port(struct sockaddr_storage *address, bool listening);
 struct t3_hold *t3_hold_get(struct t3_hold *hold);
 void t3_hold_put(struct t3_hold *hold, bool time_wait);
 void t3_holds_reap(void);
-void t3_holds_share(__be16 port, bool shared);
+void t3_holds_share(struct net *net, __be16 port, bool shared);
 void t3_holds_exit(void);
 
 /* flow.c */
@@ -200,6 +201,7 @@ struct t3_flow *t3_accept(const struct weft_service *wish, struct t3_hold *hold,
 			  const struct cpl_pass_accept_req *request);
 bool t3_recall_opening(struct t3_flow *flow);
 void t3_end_opening(struct t3_flow *flow);
+void t3_lose_neighbour(struct t3_flow *flow);
 void t3_on_connect_failed(struct t3_adapter *adapter, struct sk_buff *skb);
 void t3_on_connected(struct t3_adapter *adapter, struct sk_buff *skb);
 void t3_on_accepted(struct t3_flow *flow, struct sk_buff *skb);

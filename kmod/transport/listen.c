@@ -89,10 +89,10 @@ static int open_port(struct socket *sock, struct sockaddr_storage address,
 	if (err)
 		return err;
 	/* A server may restart while its last run's connections are offloaded. */
-	weft_offload_share_port(port, true);
+	weft_offload_share_port(sock_net(sock->sk), port, true);
 	err = weft_socket_bind(sock, &address) ?:
 						 kernel_listen(sock, TCP_BACKLOG);
-	weft_offload_share_port(port, false);
+	weft_offload_share_port(sock_net(sock->sk), port, false);
 	return err;
 }
 

@@ -64,13 +64,13 @@ enum weft_fallback weft_offload_why_not(const struct weft_ends *ends,
 	return why_not;
 }
 
-void weft_offload_share_port(__be16 port, bool shared)
+void weft_offload_share_port(struct net *net, __be16 port, bool shared)
 {
 	const struct weft_engine *engine = get_engine();
 
 	if (!engine)
 		return;
-	engine->share_port(port, shared);
+	engine->share_port(net, port, shared);
 	module_put(engine->owner);
 }
 

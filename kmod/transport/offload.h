@@ -42,7 +42,7 @@ struct weft_engine {
 	/* Waits for its calls of @incoming. */
 	void (*unlisten)(void *offloaded);
 	/* While @shared, the flows that hold @port let a socket listen on it. */
-	void (*share_port)(__be16 port, bool shared);
+	void (*share_port)(struct net *net, __be16 port, bool shared);
 };
 
 int weft_engine_register(const struct weft_engine *engine);
@@ -57,6 +57,6 @@ enum weft_fallback weft_offload_why_not(const struct weft_ends *ends,
 void weft_offload_listen(struct weft_service *service);
 void weft_offload_unlisten(struct weft_service *service);
 void weft_offload_refresh(void);
-void weft_offload_share_port(__be16 port, bool shared);
+void weft_offload_share_port(struct net *net, __be16 port, bool shared);
 
 #endif

@@ -225,6 +225,22 @@ static void test_cancel_during_arp(void)
 		  opens);
 }
 
+/* Taking the port down ends an ARP request without a word to cxgb3. */
+static void test_down_during_arp(void)
+{
+	struct pair pair = prepare_without_arp();
+	const char *port = host_netdev(HOST_B);
+
+	end_connect(pair.client);
+	await_count("tids", 1);
+	host_defer(HOST_B,
+		   "ip link set %s up; ip address replace $ip6_b/64 dev %s nodad",
+		   port, port);
+	host_run(HOST_B, "exec ip link set %s down", port);
+	end_destroy(pair.client);
+	await_count("tids", 0);
+}
+
 static int host_bind(const union address *address)
 {
 	int fd, one = 1, error;
@@ -346,6 +362,7 @@ static const struct test_case cases[] = {
 	{ "a/arp-miss", test_open_error, ARP_MISS },
 	{ "b/server-restart", test_server_restart, 0 },
 	{ "b/new-address", test_new_address, 0 },
+	{ "b/down-during-arp", test_down_during_arp, 0 },
 	{ "prepared/route", test_prepared, false },
 	{ "prepared/namespace", test_prepared, true },
 };

@@ -261,6 +261,5 @@ static void __exit t3_exit(void)
 module_init(t3_init);
 module_exit(t3_exit);
 
-MODULE_DESCRIPTION(
-	"Runs weft's eligible connections on a Chelsio T3's TCP engine");
+MODULE_DESCRIPTION("weft's connections on a Chelsio T3's TCP engine");
 MODULE_LICENSE("Dual BSD/GPL");

@@ -273,13 +273,14 @@ static int list_addresses(const struct weft_service *wish, __be32 *addresses)
 	const struct in_ifaddr *ifa;
 	int count = 0;
 
+	if (!net_eq(dev_net(wish->netdev), wish->net))
+		return 0;
 	rcu_read_lock();
 	in_dev = __in_dev_get_rcu(wish->netdev);
-	if (in_dev && net_eq(dev_net(wish->netdev), wish->net))
-		in_dev_for_each_ifa_rcu(ifa,
-					in_dev) if (count < MAX_ADDRESSES &&
-						    covers(wish,
-							   ifa->ifa_local))
+	ifa = in_dev ? rcu_dereference(in_dev->ifa_list) : NULL;
+	for (; ifa && count < MAX_ADDRESSES;
+	     ifa = rcu_dereference(ifa->ifa_next))
+		if (covers(wish, ifa->ifa_local))
 			addresses[count++] = ifa->ifa_local;
 	rcu_read_unlock();
 	return count;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Binds to the libibverbs that loaded us, and checks that we know its layout. */
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,10 +10,10 @@
 #include "util.h"
 #include "weft-abi.h"
 
+#define OLDEST_RELEASE 39
 #define FIRST_ABI_WITH_FD_ARRAY 57
 #define QP_IS_EXTENDED (1U << 1)
 #define PROBE_CONTEXT_SIZE 4096
-#define PROBE_ANSWER 0x600d
 
 /* One number can cover two layouts. The Makefile lists the numbers too. */
 static const struct {
@@ -137,8 +138,7 @@ static bool measure_qp(void)
  * The library's context grows at its front. It ends with its own size and the
  * public context, whose first field is the device.
  */
-static struct ibv_context *measure_context(uintptr_t *words,
-					   struct ibv_device *device)
+static bool measure_context(const uintptr_t *words, struct ibv_device *device)
 {
 	for (size_t i = 1; i < PROBE_CONTEXT_SIZE / sizeof(*words); i++) {
 		size_t offset = i * sizeof(*words);
@@ -146,72 +146,85 @@ static struct ibv_context *measure_context(uintptr_t *words,
 		if (words[i] == (uintptr_t)device &&
 		    words[i - 1] == offset + sizeof(struct ibv_context)) {
 			core.context_offset = offset;
-			return (struct ibv_context *)&words[i];
+			return true;
 		}
 	}
-	return NULL;
+	return false;
 }
 
-static int answer_probe(struct ibv_cq *cq always_unused, int cqe always_unused)
-{
-	return PROBE_ANSWER;
-}
-
-/*
- * The table is alphabetical and has gained slots under an unchanged ABI number.
- * A new slot moves all later ones, so if our last is in place, they all are.
- */
-static bool has_layout(struct ibv_context *context, enum weft_layout layout)
-{
-	static const uint8_t slots[WEFT_LAYOUTS] = WEFT_RESIZE_CQ_SLOTS;
-	struct ibv_cq cq = { .context = context };
-	struct weft_op_table ops = {};
-
-	ops.slot[slots[layout]] = (weft_op_fn)answer_probe;
-	weft_core_set_ops(context, &ops);
-	return ibv_resize_cq(&cq, 1) == PROBE_ANSWER;
-}
-
-static int find_layout(struct ibv_context *context)
+static int find_layout(struct ibv_context *context, weft_layout_test fits)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(known_abis); i++)
 		if (known_abis[i].abi == core.abi &&
-		    has_layout(context, known_abis[i].layout))
+		    fits(context, known_abis[i].layout))
 			return known_abis[i].layout;
 	return refuse("unknown op table");
 }
 
-/* Works on a context with no kernel device behind it. */
-static int probe_layout(void)
+static void *alloc_scratch_context(struct ibv_device *device, int fd,
+				   void *data always_unused)
 {
-	struct weft_core_device device = { .references = 1 };
-	struct ibv_context *context;
-	void *memory;
+	void *memory = core.alloc_context(device, fd, PROBE_CONTEXT_SIZE, NULL,
+					  WEFT_DRIVER_ID);
+
+	if (memory && !measure_context(memory, device)) {
+		core.uninit_context(memory);
+		free(memory);
+		return NULL;
+	}
+	return memory;
+}
+
+/*
+ * A device with no sysfs entry opens without the kernel. Opening is needed,
+ * since it is what connects ibv_create_cq_ex() to its slot.
+ */
+static int probe_layout(weft_layout_test fits)
+{
+	static const struct weft_core_driver driver = {
+		.name = "weft",
+		.alloc_context = alloc_scratch_context,
+	};
+	struct weft_core_device device = { .driver = &driver, .references = 1 };
+	struct ibv_context *context = ibv_open_device(&device.ibv);
 	int layout;
 
-	memory = core.alloc_context(&device.ibv, -1, PROBE_CONTEXT_SIZE, NULL,
-				    WEFT_DRIVER_ID);
-	if (!memory)
-		return refuse("no context to probe");
-	context = measure_context(memory, &device.ibv);
-	layout = context ? find_layout(context) : refuse("unknown context");
-	core.uninit_context(memory);
-	free(memory);
+	if (!context)
+		return refuse("unknown context");
+	layout = find_layout(context, fits);
+	weft_core_free_context(context);
 	return layout;
 }
 
-int weft_core_load(void)
+/*
+ * Some older releases have a known ABI number, but may not survive the probe.
+ * The file is libibverbs.so.1.MINOR.RELEASE.PATCH.
+ */
+static bool is_too_old(void *library)
+{
+	char path[PATH_MAX];
+	unsigned int release;
+	Dl_info info;
+
+	return dladdr(dlsym(library, "ibv_open_device"), &info) &&
+	       realpath(info.dli_fname, path) &&
+	       sscanf(basename(path), "libibverbs.so.1.%*u.%u", &release) ==
+		       1 &&
+	       release < OLDEST_RELEASE;
+}
+
+int weft_core_load(weft_layout_test fits)
 {
 	void *library = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
 	int err;
 
 	if (!library)
 		return refuse("not a shared library");
-	err = bind_symbols(library);
+	err = is_too_old(library) ? refuse("too old") : bind_symbols(library);
 	dlclose(library);
 	if (err)
 		return err;
-	return measure_qp() ? probe_layout() : refuse("unknown QP");
+	return measure_qp() ? probe_layout(fits) : refuse("unknown QP");
 }
 
 void weft_core_register(const struct weft_core_driver *driver)

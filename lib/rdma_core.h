@@ -21,9 +21,6 @@ enum weft_layout {
 	WEFT_LAYOUTS,
 };
 
-/* The last slot that weft fills, in each layout. */
-#define WEFT_RESIZE_CQ_SLOTS { 71, 74, 76, 78, 86 }
-
 typedef void (*weft_op_fn)(void);
 
 /* Far longer than the library's table. It skips the slots that are null. */
@@ -137,8 +134,11 @@ extern struct weft_core_commands weft_cmd;
 int ibv_dontfork_range(void *base, size_t size);
 int ibv_dofork_range(void *base, size_t size);
 
+typedef bool (*weft_layout_test)(struct ibv_context *scratch,
+				 enum weft_layout layout);
+
 /* Returns the library's layout, or -1 after telling the user why not. */
-int weft_core_load(void);
+int weft_core_load(weft_layout_test fits);
 void weft_core_register(const struct weft_core_driver *driver);
 
 /*

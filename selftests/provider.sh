@@ -6,3 +6,4 @@ source "$(dirname "$0")/lib.sh"
 
 check_ktap "the op table" "$programs/provider/ops"
 check_ktap "the rings" "$programs/provider/rings"
+check_ktap "changes to the library" "$programs/provider/upgrade"

@@ -4,7 +4,8 @@
  * the place of ioctl(). No module or device is needed.
  *
  * WEFT_PROVIDER names the provider's file, if not the installed one, and
- * LD_LIBRARY_PATH can choose the libibverbs.
+ * LD_LIBRARY_PATH can choose the libibverbs. With WEFT_LIBIBVERBS set, a case
+ * fails unless that file is the one loaded.
  */
 #ifndef SELFTESTS_MOCK_H
 #define SELFTESTS_MOCK_H
@@ -53,6 +54,11 @@ struct rig {
 	struct weft_ring_desc cq_ring, sq, rq;
 };
 
+/*
+ * Loads the provider in a child. Returns null if it accepted the library in
+ * silence, or else the message with which it refused.
+ */
+const char *mock_refusal(void);
 struct ibv_context *mock_open(void);
 struct rig rig_create(uint32_t depth);
 /* Puts another QP in @rig's place. */

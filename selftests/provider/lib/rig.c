@@ -5,36 +5,66 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "../../../lib/rdma_core.h"
 #include "mock.h"
 
-static void *load_provider(void)
+/* Returns null if the provider refused the library. */
+static const struct weft_core_driver *load_provider(void)
 {
+	const char *intended = getenv("WEFT_LIBIBVERBS");
 	const char *chosen = getenv("WEFT_PROVIDER");
 	char library[PATH_MAX], installed[PATH_MAX + 64];
-	void *provider;
+	void *provider, *symbol;
 	Dl_info info;
 
 	expect(dladdr(dlsym(RTLD_NEXT, "ibv_open_device"), &info));
 	expect_ptr(realpath(info.dli_fname, library));
 	doing("running under %s", library);
+	if (intended && strcmp(library, intended) != 0)
+		fail("the library is not %s", intended);
 	snprintf(installed, sizeof(installed),
 		 "%s/libibverbs/libweft-rdmav34.so", dirname(library));
 	provider = dlopen(chosen ?: installed, RTLD_NOW);
 	if (!provider)
 		fail("%s", dlerror());
-	return provider;
+	symbol = expect_ptr(dlsym(provider, "weft_provider"));
+	return *(const struct weft_core_driver **)symbol;
+}
+
+const char *mock_refusal(void)
+{
+	static char message[512];
+	FILE *errors = expect_ptr(tmpfile());
+	pid_t child = fork_tied();
+	int status;
+
+	if (!child) {
+		bool accepted;
+
+		dup2(fileno(errors), STDERR_FILENO);
+		accepted = load_provider();
+		expect_eq(lseek(STDERR_FILENO, 0, SEEK_CUR) == 0, accepted);
+		_exit(0);
+	}
+	expect_eq(waitpid(child, &status, 0), child);
+	expect_eq(status, 0);
+	rewind(errors);
+	message[fread(message, 1, sizeof(message) - 1, errors)] = 0;
+	fclose(errors);
+	return *message ? message : NULL;
 }
 
 struct ibv_context *mock_open(void)
 {
 	static uint64_t blank_sysfs[512];
 	static struct weft_core_device device = { .references = 1 };
-	void *symbol = expect_ptr(dlsym(load_provider(), "weft_provider"));
 	struct ibv_context *context;
 
-	device.driver = *(const struct weft_core_driver **)symbol;
+	device.driver = load_provider();
 	expect(device.driver);
 	/* With no sysfs entry, libibverbs opens no character device. */
 	device.sysfs = NULL;

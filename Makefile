@@ -2,10 +2,17 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 O ?= build
+PREFIX ?= /usr
+BINDIR ?= $(PREFIX)/bin
+UDEV_DIR ?= /usr/lib/udev/rules.d
+UNIT_DIR ?= /usr/lib/systemd/system
 
 out := $(abspath $(O))
 parts := kmod lib tools
 guest_commands := demo test test-long fuzz soak bench profile lint
+goals := $(or $(MAKECMDGOALS),all)
+wanted_parts := $(if $(filter all install,$(goals)),$(parts),$(goals:install-%=%))
+version = $(shell sed -n '1s/.*(\(.*\)).*/\1/p' scripts/packaging/debian/changelog)
 
 # Debian's kernel.release is not what "uname -r" prints; this header always is.
 release_header = $(wildcard $(KDIR)/include/generated/utsrelease.h)
@@ -20,12 +27,16 @@ MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 unexport O
 
 all: $(parts)
-install: $(addprefix install-,$(parts))
-uninstall: $(addprefix uninstall-,$(parts))
+install: $(addprefix install-,$(parts) hook)
+uninstall: $(addprefix uninstall-,$(parts) hook)
+
+$(parts) install-hook: prerequisites
+prerequisites:
+	@KDIR="$(KDIR)" CC="$(CC)" CFLAGS="$(CPPFLAGS) $(CFLAGS)" \
+		scripts/packaging/prerequisites $(wanted_parts)
 
 # Kbuild writes beside its sources, so each kernel gets a tree of links to them.
 kmod:
-	$(if $(release_header),,$(error no kernel headers in $(KDIR): install them, or set KDIR))
 	@mkdir -p $(kmod_out)
 	@find $(kmod_out) -xtype l -delete
 	@cp -rsf $(CURDIR)/kmod $(CURDIR)/include $(kmod_out)
@@ -38,6 +49,7 @@ install-kmod: kmod
 
 uninstall-kmod:
 	rm -f $(module_dir)/weft.ko $(module_dir)/weft_*.ko
+	[ ! -d $(module_dir) ] || rmdir --ignore-fail-on-non-empty $(module_dir)
 	$(depmod)
 
 lib tools:
@@ -49,8 +61,22 @@ install-lib install-tools: install-%: %
 uninstall-lib uninstall-tools: uninstall-%:
 	$(MAKE) -C $* O=$(out)/$* uninstall
 
+install-hook:
+	install -D -m 644 -t $(DESTDIR)$(UDEV_DIR) scripts/packaging/90-weft.rules
+	sed 's|@BINDIR@|$(BINDIR)|' scripts/packaging/weft@.service.in | \
+		install -D -m 644 /dev/stdin $(DESTDIR)$(UNIT_DIR)/weft@.service
+
+uninstall-hook:
+	rm -f $(DESTDIR)$(UDEV_DIR)/90-weft.rules $(DESTDIR)$(UNIT_DIR)/weft@.service
+
+dist:
+	@scripts/packaging/make-dist weft-$(version) $(out)
+
+deb: dist
+	@scripts/packaging/make-deb weft-$(version) $(out)
+
 clean:
-	rm -rf $(addprefix $(out)/,lib tools) selftests/build \
+	rm -rf $(addprefix $(out)/,lib tools weft-*.tar.gz weft*.deb) selftests/build \
 		$(patsubst %/kmod/Kbuild,%,$(wildcard $(out)/[0-9]*/kmod/Kbuild))
 
 $(guest_commands):
@@ -68,8 +94,10 @@ format:
 help:
 	@echo 'On this machine, with no guest and no network:'
 	@echo '  make            build the module, provider and tools [KDIR=dir] [O=dir] [CXGB3=dir]'
-	@echo '  make install    install them [KDIR=dir] [DESTDIR=dir]'
+	@echo '  make install    install them, a udev rule and a systemd unit [KDIR=dir] [DESTDIR=dir]'
 	@echo '  make uninstall  remove them again'
+	@echo '  make deb        build the packages weft and weft-dkms [O=dir]'
+	@echo '  make dist       pack the source as a tarball [O=dir]'
 	@echo '  make clean      remove what make built'
 	@echo 'In a guest, which is set up on first use (needs root or sudo):'
 	@echo '  make demo       add two links, and show rping and a bandwidth test'
@@ -85,4 +113,4 @@ help:
 	@echo 'Guests take KERNEL=6.1|6.12|7.3|debug, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
 
 .PHONY: all install uninstall clean shell format help $(guest_commands) $(parts) \
-	$(addprefix install-,$(parts)) $(addprefix uninstall-,$(parts))
+	prerequisites dist deb $(foreach part,$(parts) hook,install-$(part) uninstall-$(part))

@@ -15,7 +15,7 @@ all_tests()
 {
 	local file
 
-	for file in {unit,fuzz}/*.c *.sh {counted,hosts,long,t3}/*.sh; do
+	for file in {unit,fuzz}/*.c *.sh {counted,hosts,long,t3,weftctl}/*.sh; do
 		[[ $file =~ ^(bench|lib|profile|run|soak)\.sh$ ]] || echo "${file%.*}"
 	done
 }

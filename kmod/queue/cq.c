@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "queue/cq.h"
+#include "queue/trace.h"
 
 enum {
 	OWED_COMPLETION,
@@ -73,6 +74,7 @@ void weft_cq_add(struct weft_cq *cq, struct ib_qp *qp,
 
 	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->head - weft_ring_tail(&cq->ring) < cq->ring.slots) {
+		trace_weft_completion(qp, entry);
 		store(cq, qp, entry, solicited);
 	} else if (!cq->overrun) {
 		WRITE_ONCE(cq->overrun, true);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "queue/sq.h"
+#include "queue/trace.h"
 
 static const u8 completion_opcodes[WEFT_WR_KERNEL_END] = {
 	[WEFT_WR_WRITE] = IB_WC_RDMA_WRITE,
@@ -74,6 +75,7 @@ struct weft_request *weft_sq_current(struct weft_sq *sq)
 					ring->stride, !ring->umem,
 					&request->length)];
 	sq->loaded = true;
+	trace_weft_request(sq, request);
 	return request;
 }
 

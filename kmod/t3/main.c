@@ -227,10 +227,13 @@ static void leave_cxgb3(void)
 {
 	unregister_inetaddr_notifier(&address_notifier);
 	t3_servers_wait();
+	/* cxgb3's table outlives us, and retired servers have yet to leave it. */
+	rcu_barrier();
+	flush_workqueue(t3_wq);
 	cxgb3_unregister_client(&t3_client);
 	/* cxgb3 may still be on its way into a handler. */
 	synchronize_rcu();
-	/* Retired servers reach the work queue by way of RCU. */
+	/* For any server whose close was never answered. */
 	rcu_barrier();
 	t3_holds_exit();
 	destroy_workqueue(t3_wq);

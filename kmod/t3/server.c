@@ -115,14 +115,14 @@ static void retire_work(struct work_struct *work)
 /* A free entry's link takes its client's place, which cxgb3 may be reading. */
 static void remove_server(struct t3_server *server)
 {
-	if (!server->listening)
-		count_answer();
 	if (server->service)
 		list_del(&server->sibling);
 	empty_server(server);
 	stid2entry(t3_tids(server->adapter), server->stid)->t3c_tid.ctx = NULL;
 	INIT_RCU_WORK(&server->retire_work, retire_work);
 	queue_rcu_work(t3_wq, &server->retire_work);
+	if (!server->listening)
+		count_answer();
 }
 
 void t3_servers_forget(struct t3_adapter *adapter)

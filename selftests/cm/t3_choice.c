@@ -331,6 +331,7 @@ static void test_unload(void)
 	host_run(t3_host(),
 		 "until rmmod weft_t3 2>/dev/null; do sleep 0.2; done");
 	await_count("servers", 0);
+	await_count("host_entries", 0);
 
 	pair = connect_to(listener);
 	expect_on_socket(&pair);

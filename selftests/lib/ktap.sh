@@ -61,6 +61,17 @@ refused()
 	! "$@" || fail "wrongly succeeded: $*"
 }
 
+# prints STATUS GLOB COMMAND...: it ends so, and its output and errors match.
+prints()
+{
+	local got status=0
+
+	got=$("${@:3}" 2>&1) || status=$?
+	# shellcheck disable=SC2053 # It is a pattern.
+	[[ $status == "$1" && $got == $2 ]] ||
+		fail "${*:3}: wanted status $1 and '$2', got $status and '$got'"
+}
+
 # quote PREFIX FILE
 quote()
 {

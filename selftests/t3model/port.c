@@ -184,7 +184,13 @@ static const struct net_device_ops engine_ops = {
 	.ndo_start_xmit = send_from_engine,
 };
 
+static void name_driver(struct net_device *port, struct ethtool_drvinfo *info)
+{
+	strscpy(info->driver, KBUILD_MODNAME, sizeof(info->driver));
+}
+
 static const struct ethtool_ops port_ethtool_ops = {
+	.get_drvinfo = name_driver,
 	.get_link = ethtool_op_get_link,
 };
 

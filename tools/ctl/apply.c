@@ -84,8 +84,9 @@ static bool add_link(struct config *config, const struct section *section,
 			     "%s has the link %s already", netdev, rival.name);
 	else if (!there)
 		config_blame(config, section->line,
-			     "another RDMA device is named %s already",
-			     section->link);
+			     "another RDMA device is named %s already, on %s: see \"rdma link delete\"",
+			     section->link,
+			     *rival.netdev ? rival.netdev : "another netdev");
 	free(output);
 	return there;
 }

@@ -55,16 +55,24 @@ static char *unquote(char *text)
 	return trim(text + 1);
 }
 
-static void parse_header(struct config *config, char *text, unsigned int line)
+/* It is not used until it has been given a name. */
+static struct section *begin_section(struct config *config, unsigned int line)
 {
-	char *end = text + strlen(text) - 1;
 	struct section *section;
-	const char *name;
 
 	config->sections = grow(config->sections, config->section_count,
 				sizeof(*section));
 	section = &config->sections[config->section_count++];
 	section->line = line;
+	return section;
+}
+
+static void parse_header(struct config *config, char *text, unsigned int line)
+{
+	char *end = text + strlen(text) - 1;
+	struct section *section = begin_section(config, line);
+	const char *name;
+
 	if (*end != ']') {
 		config_blame(config, line, "'%s' does not end with ]", text);
 		return;
@@ -74,7 +82,7 @@ static void parse_header(struct config *config, char *text, unsigned int line)
 	if (!isalnum((unsigned char)*name) ||
 	    name[strspn(name, NAME_LETTERS)] || strlen(name) >= MAX_NAME) {
 		config_blame(config, line,
-			     "'%s' cannot be a link's name: use up to 63 letters, digits and _-.",
+			     "'%s' cannot be a link's name: use a letter or digit, then up to 62 of those and _-.",
 			     name);
 		return;
 	}
@@ -106,6 +114,9 @@ static void add_entry(struct config *config, const char *name, char *value,
 	if (earlier) {
 		config_blame(config, line, "line %u sets %s already", earlier,
 			     name);
+		/* A header is missing, and what follows is another link's. */
+		if (earlier == section->netdev.line)
+			begin_section(config, line);
 	} else if (!strcmp(name, "netdev")) {
 		section->netdev = (struct entry){ line, name, value };
 	} else {
@@ -127,9 +138,7 @@ static void parse_entry(struct config *config, char *text, unsigned int line)
 			     "'%s' is neither [LINK] nor NAME = VALUE", text);
 		/* If it was meant for a header, what follows is another link's. */
 		if (strchr(text, ']'))
-			config->sections = grow(config->sections,
-						config->section_count++,
-						sizeof(struct section));
+			begin_section(config, line);
 		return;
 	}
 	*equals = '\0';
@@ -196,6 +205,7 @@ static int decode(char *bytes, size_t size, char *text, size_t room)
 {
 	bool utf16 = !memcmp(bytes, "\xff\xfe", 2) ||
 		     !memcmp(bytes, "\xfe\xff", 2);
+	char *end = text;
 	iconv_t converter;
 	int error;
 
@@ -206,9 +216,9 @@ static int decode(char *bytes, size_t size, char *text, size_t room)
 	converter = iconv_open("UTF-8", "UTF-16");
 	if (converter == (iconv_t)-1)
 		return errno;
-	error = iconv(converter, &bytes, &size, &text, &room) == (size_t)-1;
+	error = iconv(converter, &bytes, &size, &end, &room) == (size_t)-1;
 	iconv_close(converter);
-	return error ? EILSEQ : 0;
+	return error || text + strlen(text) != end ? EILSEQ : 0;
 }
 
 int config_read(struct config *config)

@@ -57,11 +57,12 @@ int run_program(char *const *argv, char **output)
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
 	error = spawn(&child, argv, &actions);
 	if (error)
-		errx(EXIT_FAILURE, "cannot run %s: %s", *argv, strerror(error));
+		dprintf(ends[1], "cannot run %s: %s", *argv, strerror(error));
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
 	*output = read_all(ends[0]);
-	waitpid(child, &status, 0);
+	if (!error)
+		waitpid(child, &status, 0);
 	return status;
 }
 

@@ -80,6 +80,20 @@ static bool check_module(void)
 	return fits;
 }
 
+static bool check_rdma_tool(void)
+{
+	char *argv[] = { "rdma", "link", "show", NULL };
+	char *output;
+	bool fails = run_program(argv, &output) && exists(DEVICES);
+
+	output[strcspn(output, "\n")] = '\0';
+	if (fails)
+		find("rdma", "the rdma tool fails: %s\ninstall iproute2",
+		     output);
+	free(output);
+	return !fails;
+}
+
 /* Zero if the link has no device for programs. */
 static long kernel_abi(const char *link)
 {
@@ -210,7 +224,12 @@ static bool may_lock_any_amount(void)
 		.version = _LINUX_CAPABILITY_VERSION_3
 	};
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+	char map[MAX_VALUE];
 
+	/* Only the first user namespace, which maps every id, can grant it. */
+	if (!read_line(map, "/proc/self/uid_map") &&
+	    !strstr(map, " 4294967295"))
+		return false;
 	syscall(SYS_capget, &header, sets);
 	return sets->effective & 1U << CAP_IPC_LOCK;
 }
@@ -244,16 +263,18 @@ static bool is_taken(int family, unsigned int port)
 	return taken;
 }
 
-static bool rdma_listens_on(unsigned int port)
+static bool weft_listens_on(unsigned int port)
 {
 	char *argv[] = { "rdma", "resource", "show", "cm_id", NULL };
-	char *output, *rest, *line, suffix[16];
+	char *output, *rest, *line, suffix[16], link[MAX_NAME];
 	bool found = false;
 
 	snprintf(suffix, sizeof(suffix), ":%u ", port);
 	run_program(argv, &output);
 	for (rest = output; (line = strsep(&rest, "\n"));)
-		found |= strstr(line, " LISTEN ") && strstr(line, suffix);
+		found |= strstr(line, " LISTEN ") && strstr(line, suffix) &&
+			 sscanf(line, "%*s %63[^/ ]", link) == 1 &&
+			 is_weft_link(link);
 	free(output);
 	return found;
 }
@@ -261,7 +282,7 @@ static bool rdma_listens_on(unsigned int port)
 static void check_port(unsigned int port)
 {
 	if ((is_taken(AF_INET, port) || is_taken(AF_INET6, port)) &&
-	    !rdma_listens_on(port))
+	    !weft_listens_on(port))
 		find("port",
 		     "TCP port %u is in use, and weft's listeners are TCP sockets too\ngive RDMA another port or address, or stop what \"ss -tanp sport = :%u\" shows",
 		     port, port);
@@ -293,7 +314,7 @@ int cmd_doctor(char **args)
 	take_nothing(args);
 
 	list_begin();
-	if (check_module())
+	if (check_module() && check_rdma_tool())
 		check_links();
 	check_memlock();
 	for (size_t i = 0; i < (count ?: 2); i++)

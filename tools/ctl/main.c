@@ -110,7 +110,7 @@ int main(int argc, char **argv)
 
 	json = take_keyword(&args, "-json") || take_keyword(&args, "--json");
 	status = run(args);
-	if (fflush(stdout))
+	if (fflush(stdout) || ferror(stdout))
 		err(EXIT_FAILURE, "cannot write");
 	return status;
 }

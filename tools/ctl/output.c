@@ -46,8 +46,8 @@ static void put_string(const char *text)
 	for (; *text; text++) {
 		if (*text == '"' || *text == '\\')
 			printf("\\%c", *text);
-		else if ((unsigned char)*text < ' ')
-			printf("\\u%04x", *text);
+		else if (*text < ' ' || *text > '~')
+			printf("\\u%04x", (unsigned char)*text);
 		else
 			putchar(*text);
 	}

@@ -108,7 +108,7 @@ static bool shake_hands(struct probe *probe, u8 revision)
 			MSG_NOSIGNAL) > 0 &&
 		   hear_reply(probe, fd);
 	close(fd);
-	return answered && probe->reply.revision >= revision;
+	return answered;
 }
 
 static void put_depth(const char *key, u16 depth)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Each link's rates, from its counters. */
 #include <dirent.h>
-#include <inttypes.h>
+#include <err.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,7 +139,8 @@ static void report(const struct sample *before, const struct sample *after)
 		record_end();
 	}
 	list_end();
-	fflush(stdout);
+	if (fflush(stdout))
+		err(EXIT_FAILURE, "cannot write");
 }
 
 int cmd_top(char **args)

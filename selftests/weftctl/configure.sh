@@ -1,0 +1,151 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Settings and the configuration file, through weftctl.
+# shellcheck source=selftests/lib.sh
+source "$(dirname "$0")/../lib.sh"
+require iconv weftctl
+
+name=conf$$
+conf=$tmp/weft.conf
+
+ctl()
+{
+	in_a weftctl "$@"
+}
+
+shows()
+{
+	prints 0 "link $link_a netdev $dev_a assumed_reads 8 * crc on *" ctl show "$link_a"
+	prints 0 "\[{\"link\":\"$link_a\",*\"mpa_revision\":2,*},{\"link\":\"$link_b\",*}\]" ctl -j
+	prints 1 "*no weft link is named 'nothing'" ctl show nothing
+}
+
+sets()
+{
+	ctl set "$link_a" crc off frames mss
+	expect off link_get "$link_a" crc
+	expect mss ctl get "$link_a" frames
+	prints 1 "*cannot set frames to 'huge': it does not take*" ctl set "$link_a" crc on frames huge
+	expect off link_get "$link_a" crc
+	prints 1 "*no such setting*" ctl set "$link_a" ../node_desc x
+	prints 2 "*VALUE is missing*" ctl set "$link_a" crc
+	prints 2 "*unknown command 'sit'*" ctl sit
+}
+
+# Format 1, as users have it stored. It must go on meaning the same.
+format_1()
+{
+	printf '%s\n' "# two links" "[$name-0]" "netdev = Spare0" "crc = off" "" \
+		"[$name-1]" "netdev = spare1" "rtr = read,send" "setup_timeout_ms = 500"
+}
+
+reads_alike()
+{
+	local wanted
+
+	format_1 >"$conf"
+	wanted="link $name-0 netdev spare0 crc off"$'\n'
+	wanted+="link $name-1 netdev spare1 rtr read,send setup_timeout_ms 500"
+	for filter in cat "sed 's/\$/\r/; 1s/^/\xef\xbb\xbf/'" "iconv -t UTF-16" "tr a-z A-Z" \
+		"sed 's/^/ \t/; s/ = \(.*\)/=\"\1\" ; why/; s/\[/[ /'" "head -c -1"; do
+		format_1 | eval "$filter" >"$conf"
+		ctl apply file "$conf" dry-run | sed 's/spare/spare/i' >"$tmp/read"
+		expect "$wanted" cat "$tmp/read"
+	done
+}
+
+applies()
+{
+	format_1 | tr '[:lower:]' '[:upper:]' >"$conf"
+	ctl apply file "$conf" dev spare1
+	expect 500 link_get "$name-1" setup_timeout_ms
+	[ ! -e "/sys/class/infiniband/$name-0" ]
+	ctl apply file "$conf"
+	prints 0 "link $name-0 netdev spare0 * crc off *" ctl show "$name-0"
+	link_set "$name-0" crc on
+	prints 0 "" ctl apply file "$conf"
+	expect off link_get "$name-0" crc
+}
+
+survives_mistakes()
+{
+	cat >"$conf" <<-END
+		crc = off
+		[$name-x
+		netdev = spare2
+		[$name-y]
+		markers
+		[$name-z]
+		netdev = spare0
+		[$name-0]
+		netdev = spare2
+		[$name-later]
+		netdev = absent
+		[$name-2]
+		netdev = spare2
+		crc = maybe
+		colour = blue
+		markers = on
+		markers = off
+		#[$name-3]
+		netdev = spare3
+		frames = mss
+	END
+	refused ctl apply file "$conf" 2>"$tmp/errors"
+	for error in "1: crc comes before any" "2: .*does not end with" "4: .*has no line" \
+		"5: 'markers' is neither" "7: spare0 has the link $name-0" "8: another RDMA device" \
+		"14: cannot set crc to 'maybe'" "15: .*no such setting" "17: line 16 sets markers" \
+		"19: line 13 sets netdev"; do
+		grep -q "^$conf:$error" "$tmp/errors" || fail "no '$error' in: $(<"$tmp/errors")"
+	done
+	expect 10 grep -c "^$conf:" "$tmp/errors"
+	expect on link_get "$name-2" markers
+	expect auto link_get "$name-2" frames
+	format_1 | iconv -t UTF-32 >"$conf"
+	prints 1 "*it is not text*" ctl apply file "$conf"
+	prints 1 "*cannot read $tmp/none: No such file*" ctl apply file "$tmp/none"
+}
+
+# completes WORD...: prints what bash would offer for the last.
+completes()
+{
+	local COMP_WORDS=(weftctl "$@") COMP_CWORD=$# COMPREPLY
+
+	_weftctl
+	echo "${COMPREPLY[*]}"
+}
+
+completion()
+{
+	# shellcheck source=/dev/null
+	source /usr/share/bash-completion/completions/weftctl
+	expect "show set" completes -j s
+	expect "$link_b" completes get "$link_b"
+	expect "congestion crc" completes set "$link_a" c
+	expect "on off" completes set "$link_a" crc ""
+}
+
+manual_has_each_setting()
+{
+	local file
+
+	for file in "/sys/class/infiniband/$link_b/weft"/*; do
+		grep -q "^\.BR ${file##*/} \" $(<"$file")[,;]" /usr/share/man/man7/weft.7 ||
+			fail "weft(7) lacks ${file##*/}, or its default"
+	done
+}
+
+pair_up weft weft
+check "show" shows
+check "get and set" sets
+check "the file reads alike however it is saved" reads_alike
+ip -n "$ns_a" -batch - <<-END
+	link add spare0 type veth peer name spare1
+	link add spare2 type veth peer name spare3
+END
+check "apply adds links and writes settings" applies
+check "mistakes name their lines, and stop no other link" survives_mistakes
+check "bash completion" completion
+check "weft(7) has each setting" manual_has_each_setting
+ip -n "$ns_a" link delete spare0
+ip -n "$ns_a" link delete spare2

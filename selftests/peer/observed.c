@@ -49,7 +49,12 @@ static long shown_value(const char *shown, const char *name)
 }
 
 /* Every counter has risen by just this much since the last call. */
-#define expect_rise(...) check_rise(HERE, (const long[COUNTERS]){ __VA_ARGS__ })
+#define expect_rise(...)                                     \
+	do {                                                 \
+		const long rise[COUNTERS] = { __VA_ARGS__ }; \
+                                                             \
+		check_rise(HERE, rise);                      \
+	} while (0)
 
 static void check_rise(const char *where, const long *rise)
 {

@@ -56,11 +56,11 @@ static bool find_rival(const char *link, const char *netdev,
 
 /* It tries first and asks later, as another run may be adding the same link. */
 static bool add_link(struct config *config, const struct section *section,
-		     char *netdev)
+		     const char *netdev)
 {
-	char *argv[] = { "rdma", "link", "add",	   (char *)section->link,
-			 "type", "weft", "netdev", netdev,
-			 NULL };
+	const char *const argv[] = { "rdma",	    "link", "add",
+				     section->link, "type", "weft",
+				     "netdev",	    netdev, NULL };
 	struct device rival = {};
 	char *output = NULL;
 	bool there;

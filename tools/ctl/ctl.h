@@ -60,6 +60,6 @@ __printf(2, 3) int read_line(char line[MAX_VALUE], const char *format, ...);
 int get_setting(const char *link, const char *name, char value[MAX_VALUE]);
 int set_setting(const char *link, const char *name, const char *value);
 const char *setting_error(int error);
-int run_program(char *const *argv, char **output);
+int run_program(const char *const *argv, char **output);
 
 #endif

@@ -44,7 +44,7 @@ static int spawn(pid_t *child, char *const *argv,
 }
 
 /* Returns zero if it succeeds. The caller frees @output, which has its errors too. */
-int run_program(char *const *argv, char **output)
+int run_program(const char *const *argv, char **output)
 {
 	posix_spawn_file_actions_t actions;
 	int ends[2], status = -1, error;
@@ -55,7 +55,7 @@ int run_program(char *const *argv, char **output)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-	error = spawn(&child, argv, &actions);
+	error = spawn(&child, (char *const *)argv, &actions);
 	if (error)
 		dprintf(ends[1], "cannot run %s: %s", *argv, strerror(error));
 	posix_spawn_file_actions_destroy(&actions);
@@ -83,7 +83,7 @@ void require_weft_link(const char *name)
 /* Oldest first. There are none if the RDMA core is not loaded. */
 struct device *list_devices(size_t *count)
 {
-	char *argv[] = { "rdma", "link", "show", NULL };
+	static const char *const argv[] = { "rdma", "link", "show", NULL };
 	struct device *devices = NULL;
 	char *output, *rest, *line;
 

@@ -57,7 +57,8 @@ static bool exists(const char *path)
 /* Returns false if links cannot be added. */
 static bool check_module(void)
 {
-	char *argv[] = { "modinfo", "-F", "vermagic", "weft", NULL };
+	static const char *const argv[] = { "modinfo", "-F", "vermagic", "weft",
+					    NULL };
 	struct utsname host;
 	bool missing, fits;
 	char *built_for;
@@ -66,7 +67,7 @@ static bool check_module(void)
 		return true;
 	uname(&host);
 	missing = run_program(argv, &built_for);
-	built_for[strcspn(built_for, " \n")] = '\0';
+	built_for[strcspn(built_for, "\n ")] = '\0';
 	fits = !missing && !strcmp(built_for, host.release);
 	if (missing)
 		find("module",
@@ -82,7 +83,7 @@ static bool check_module(void)
 
 static bool check_rdma_tool(void)
 {
-	char *argv[] = { "rdma", "link", "show", NULL };
+	static const char *const argv[] = { "rdma", "link", "show", NULL };
 	char *output;
 	bool fails = run_program(argv, &output) && exists(DEVICES);
 
@@ -265,7 +266,8 @@ static bool is_taken(int family, unsigned int port)
 
 static bool weft_listens_on(unsigned int port)
 {
-	char *argv[] = { "rdma", "resource", "show", "cm_id", NULL };
+	static const char *const argv[] = { "rdma", "resource", "show", "cm_id",
+					    NULL };
 	char *output, *rest, *line, suffix[16], link[MAX_NAME];
 	bool found = false;
 

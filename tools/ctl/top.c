@@ -157,7 +157,7 @@ int cmd_top(char **args)
 			take_nothing(args);
 	}
 	before = take_sample();
-	do {
+	for (unsigned int done = 0; !count || done < count; done++) {
 		struct sample after;
 
 		sleep(interval);
@@ -165,7 +165,7 @@ int cmd_top(char **args)
 		report(&before, &after);
 		free(before.readings);
 		before = after;
-	} while (!count || --count);
+	}
 	free(before.readings);
 	return EXIT_SUCCESS;
 }

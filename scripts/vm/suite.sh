@@ -191,12 +191,34 @@ run_tests()
 	add_up
 }
 
+run_install()
+{
+	say "Installing weft on two disks, and booting them"
+	mkdir -p "$out/results"
+	unshare --mount --propagation private "$tree/scripts/vm/install/test" "$out/install" \
+		>"$out/results/install" 2>&1 || true
+	show_result install
+}
+
 # Coverage is judged only when all the tests have had their part in it.
 run_long_tests()
 {
+	local name names selftests=() install=
+
 	export DEADLINE=${DEADLINE:-14400}
 	kernel=$(kernel_name "${KERNEL:-debug}")
-	run_suite "${TESTS:-$("$tree/selftests/run.sh" -l | xargs) long hosts counted}"
+	read -ra names <<<"${TESTS:-$("$tree/selftests/run.sh" -l | xargs) long hosts counted install}"
+	for name in "${names[@]}"; do
+		case $name in
+		install) install=yes ;;
+		*) selftests+=("$name") ;;
+		esac
+	done
+	[[ $install && ${#selftests[@]} == 0 ]] || run_suite "${selftests[*]}"
+	if [ -n "$install" ]; then
+		prepare trixie trixie-backports
+		run_install
+	fi
 	if [[ -z ${TESTS:-} && $kernel == debug ]]; then
 		in_root /src/scripts/vm/coverage "$root_out" >"$out/results/coverage"
 		show_result coverage

@@ -88,6 +88,9 @@ shell: export weft_command := $(value CMD)
 shell:
 	@scripts/vm/run shell $${weft_command:+-c "$$weft_command"}
 
+test-provider:
+	@scripts/test-provider
+
 format:
 	@scripts/vm/run format $(FILES)
 
@@ -103,6 +106,7 @@ help:
 	@echo '  make demo       add two links, and show rping and a bandwidth test'
 	@echo '  make test       unit tests and selftests [TESTS="name..."] [CAPTURES=dir]'
 	@echo '  make test-long  all tests, slow ones too, on a debug kernel [TESTS="name..."]'
+	@echo '  make test-provider  the provider under each rdma-core on offer (needs micromamba)'
 	@echo '  make fuzz       the fuzzers [MINUTES=20]'
 	@echo '  make soak       traffic, churn and faults on a debug kernel [MINUTES=20] [SEED=1]'
 	@echo '  make bench      cost per message for weft, siw, rxe and TCP [CASES="glob..."]'
@@ -113,4 +117,5 @@ help:
 	@echo 'Guests take KERNEL=6.1|6.12|7.3|debug, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
 
 .PHONY: all install uninstall clean shell format help $(guest_commands) $(parts) \
-	prerequisites dist deb $(foreach part,$(parts) hook,install-$(part) uninstall-$(part))
+	prerequisites dist deb test-provider \
+	$(foreach part,$(parts) hook,install-$(part) uninstall-$(part))

@@ -181,7 +181,7 @@ run_suite()
 
 run_tests()
 {
-	export DEADLINE=${DEADLINE:-1500}
+	export DEADLINE=${DEADLINE:-2400}
 	if [[ ${TESTS:-} == *[![:space:]]* ]]; then
 		run_suite "$TESTS"
 	else
@@ -218,6 +218,10 @@ run_long_tests()
 	if [ -n "$install" ]; then
 		prepare trixie trixie-backports
 		run_install
+	fi
+	if [ -z "${TESTS:-}" ]; then
+		"$tree/scripts/test-provider" >"$out/results/rdma-core" 2>&1 || true
+		show_result rdma-core
 	fi
 	if [[ -z ${TESTS:-} && $kernel == debug ]]; then
 		in_root /src/scripts/vm/coverage "$root_out" >"$out/results/coverage"

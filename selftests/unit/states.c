@@ -8,20 +8,21 @@
  * and the action's, or ".." if nothing happens.
  */
 static const char state_letters[] = "ICRQOEDTX";
-static const char action_letters[] = ".drpqoajcxntFR";
+static const char action_letters[] = ".drbpqoajcxntFR";
 static const char *const expected[WEFT_CM_STATES] = {
-	/* connect, incoming, connected, start frame, rejected, downgrade, accept, reject,
-	 * ready, terminated, fault, FIN, broken, timeout, evict, close, abort
+	/* connect, incoming, connected, declined, start frame, rejected, downgrade,
+	 * accept, reject, ready, terminated, fault, FIN, broken, timeout, evict,
+	 * close, abort
 	 */
-	"Cd Qp .. .. .. .. .. .. .. .. .. .. .. .. .. XR XR",
-	".. .. Rq .. .. .. .. .. .. .. .. XR XR XR .. XR XR",
-	".. .. .. Ec XF Cr .. .. .. .. .. XR XR XR .. XR XR",
-	".. .. .. Oo .. .. .. .. .. .. .. XR XR XR XR .. XR",
-	".. .. .. .. .. .. Ea Xj .. .. .. XR XR Xj .. .. XR",
-	".. .. .. .. .. .. .. .. Ex XF Tt XF XR XR .. Dn XR",
-	".. .. .. .. .. .. .. .. .. XF Tt XF XR XR .. .. XF",
-	".. .. .. .. .. .. .. .. .. XF .. XF XR XF .. .. XF",
-	".. .. .. .. .. .. .. .. .. .. .. .. .. .. .. .. ..",
+	"Cd Qp .. .. .. .. .. .. .. .. .. .. .. .. .. .. XR XR",
+	".. .. Rq Cb .. .. .. .. .. .. .. .. XR XR XR .. XR XR",
+	".. .. .. .. Ec XF Cr .. .. .. .. .. XR XR XR .. XR XR",
+	".. .. .. .. Oo .. .. .. .. .. .. .. XR XR XR XR .. XR",
+	".. .. .. .. .. .. .. Ea Xj .. .. .. XR XR Xj .. .. XR",
+	".. .. .. .. .. .. .. .. .. Ex XF Tt XF XR XR .. Dn XR",
+	".. .. .. .. .. .. .. .. .. .. XF Tt XF XR XR .. .. XF",
+	".. .. .. .. .. .. .. .. .. .. XF .. XF XR XF .. .. XF",
+	".. .. .. .. .. .. .. .. .. .. .. .. .. .. .. .. .. ..",
 };
 
 static void every_pair(void)

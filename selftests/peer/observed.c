@@ -52,7 +52,6 @@ static long shown_value(const char *shown, const char *name)
 #define expect_rise(...)                                     \
 	do {                                                 \
 		const long rise[COUNTERS] = { __VA_ARGS__ }; \
-                                                             \
 		check_rise(HERE, rise);                      \
 	} while (0)
 

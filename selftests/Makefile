@@ -6,7 +6,7 @@
 #   unit/NAME.c   a test of the protocol engine, which needs no module
 #   fuzz/NAME.c   a libFuzzer target for the engine, which needs clang
 #   consumer/     a kernel module for consumer.sh, built where KDIR has headers
-#   t3model/      a kernel module for t3.sh, which also needs cxgb3's source in CXGB3
+#   t3model/      a kernel module for t3/, which also needs cxgb3's source in CXGB3
 #
 # make [OUTPUT=dir] [LIB_MK=linux/tools/testing/selftests/lib.mk] \
 #      [all|fuzzers|run_tests|install INSTALL_PATH=dir|clean]

@@ -103,6 +103,28 @@ static inline bool weft_core_matches_by_netdev(struct ib_device *device)
 }
 
 /*
+ * On GID_CHANGE, a core that matches by netdev replaces every entry, and
+ * rdma_cm oopses if it is looking at entry 0 just then. But it skips an entry
+ * when the driver's next get_netdev gives it NULL. Returns true if that is to
+ * be done: for entry 0, which is changed in place, and for any that is right.
+ */
+static inline bool weft_core_may_keep_gid(struct ib_device *device, int index,
+					  const union ib_gid *gid)
+{
+	const struct ib_gid_attr *attr = rdma_get_gid_attr(device, 1, index);
+	bool same, keep;
+
+	if (IS_ERR(attr))
+		return false;
+	same = !memcmp(&attr->gid, gid, sizeof(*gid));
+	keep = rcu_access_pointer(attr->ndev) && (same || !index);
+	if (keep && !same)
+		((struct ib_gid_attr *)attr)->gid = *gid;
+	rdma_put_gid_attr(attr);
+	return keep;
+}
+
+/*
  * iw_cm tells a driver neither the namespace nor the QP's owner. Its only
  * caller is rdma_cm, whose id knows both and is the iw_cm id's context.
  */
@@ -114,6 +136,19 @@ static inline struct rdma_cm_id *weft_rdma_id(struct iw_cm_id *id)
 static inline struct net *weft_cm_net(struct iw_cm_id *id)
 {
 	return weft_rdma_id(id)->route.addr.dev_addr.net;
+}
+
+/*
+ * What RDMA_OPTION_ID_ACK_TIMEOUT has set, or -1. rdma_cm fills it in for any
+ * mask that has its bit, and iw_cm leaves the mask alone for this state.
+ */
+static inline int weft_cm_ack_timeout(struct iw_cm_id *id)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR, .timeout = U8_MAX };
+	int mask = IB_QP_TIMEOUT;
+
+	rdma_init_qp_attr(weft_rdma_id(id), &attr, &mask);
+	return attr.timeout == U8_MAX ? -1 : attr.timeout;
 }
 
 /*

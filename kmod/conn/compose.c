@@ -13,6 +13,8 @@ static void seal(struct weft_conn *conn, struct weft_segment *segment)
 		segment->msn = *msn;
 		*msn += segment->last;
 	}
+	if (weft_segment_is(segment, WEFT_REQUESTS))
+		tx->messages += segment->last;
 	weft_framer_seal(&tx->framer, segment);
 	if (weft_segment_is(segment, WEFT_CARRIES_DATA))
 		weft_count(conn->link, WEFT_SENT_BYTES, segment->length);
@@ -21,7 +23,7 @@ static void seal(struct weft_conn *conn, struct weft_segment *segment)
 }
 
 /* For the messages that always fit in one frame. */
-static bool frame_whole(struct weft_conn *conn, struct weft_segment *segment,
+bool weft_compose_whole(struct weft_conn *conn, struct weft_segment *segment,
 			const void *body, u32 length)
 {
 	u8 *payload = weft_framer_open(&conn->tx.framer, segment, length);
@@ -41,7 +43,7 @@ static bool frame_read(struct weft_conn *conn, struct weft_segment *segment,
 
 	segment->opcode = WEFT_OP_READ;
 	weft_read_encode(read, body);
-	return frame_whole(conn, segment, body, sizeof(body));
+	return weft_compose_whole(conn, segment, body, sizeof(body));
 }
 
 static bool frame_empty_write(struct weft_conn *conn, u64 offset)
@@ -52,7 +54,7 @@ static bool frame_empty_write(struct weft_conn *conn, u64 offset)
 		.offset = offset,
 	};
 
-	return frame_whole(conn, &segment, NULL, 0);
+	return weft_compose_whole(conn, &segment, NULL, 0);
 }
 
 /* RFC 6581 section 9.2. The buffer is empty, so there is room. */
@@ -69,7 +71,7 @@ static enum weft_progress compose_rtr(struct weft_conn *conn)
 	if (conn->tx.rtr_due == WEFT_RTR_READ)
 		frame_read(conn, &segment, &read);
 	if (conn->tx.rtr_due == WEFT_RTR_SEND)
-		frame_whole(conn, &segment, NULL, 0);
+		weft_compose_whole(conn, &segment, NULL, 0);
 	if (conn->tx.rtr_due == WEFT_RTR_WRITE ||
 	    (conn->tx.rtr_due == WEFT_RTR_SEND && greeting))
 		frame_empty_write(conn, greeting);
@@ -89,7 +91,8 @@ static enum weft_progress compose_terminate(struct weft_conn *conn)
 	struct weft_segment segment = { .opcode = WEFT_OP_TERMINATE };
 	const struct weft_failure *failure = &conn->failure;
 
-	if (!frame_whole(conn, &segment, failure->body, failure->body_length))
+	if (!weft_compose_whole(conn, &segment, failure->body,
+				failure->body_length))
 		return WEFT_BUFFER_FULL;
 	weft_count(conn->link, WEFT_SENT_TERMINATES, 1);
 	trace_weft_terminate(conn, failure->terminate.fault, false);
@@ -111,13 +114,27 @@ static enum weft_progress fail_request(struct weft_conn *conn,
 				       struct weft_request *request,
 				       enum ib_wc_status status)
 {
+	struct weft_sq *sq = &conn->qp->sq;
+
 	request->status = status;
-	return stop_sending(conn, WEFT_FAULT_LOCAL, true);
+	if (!conn->rendezvous)
+		return stop_sending(conn, WEFT_FAULT_LOCAL, true);
+
+	/* Those before it are to succeed. It comes back here when they have. */
+	conn->tx.source = WEFT_SOURCE_NONE;
+	if (weft_sq_has_accepted(sq, conn->tx.messages) &&
+	    weft_sq_unanswered_below(sq, 1)) {
+		conn->tx.goal = WEFT_GOAL_HALTED;
+		weft_conn_give_up(conn, status);
+	}
+	return WEFT_WAITING;
 }
 
 /* Requests and responses take turns, a message at a time. */
-static enum weft_progress finish_request(struct weft_conn *conn)
+static enum weft_progress finish_request(struct weft_conn *conn,
+					 struct weft_request *request)
 {
+	request->message = conn->tx.messages;
 	weft_sq_advance(&conn->qp->sq);
 	conn->tx.source = WEFT_SOURCE_NONE;
 	conn->tx.responses_first = true;
@@ -141,7 +158,7 @@ compose_atomic_response(struct weft_conn *conn,
 
 	weft_put32(body, response->id);
 	weft_put64(body + 4, response->original);
-	if (!frame_whole(conn, &segment, body, sizeof(body)))
+	if (!weft_compose_whole(conn, &segment, body, sizeof(body)))
 		return WEFT_BUFFER_FULL;
 	return finish_response(conn);
 }
@@ -231,11 +248,11 @@ static enum weft_progress compose_immediate(struct weft_conn *conn,
 	u8 body[WEFT_IMMEDIATE_BODY];
 
 	weft_immediate_encode(request->entry.imm, body);
-	if (!frame_whole(conn, &segment, body, sizeof(body)))
+	if (!weft_compose_whole(conn, &segment, body, sizeof(body)))
 		return WEFT_BUFFER_FULL;
 	request->msn = segment.msn;
 	conn->tx.immediate_due = false;
-	return finish_request(conn);
+	return finish_request(conn, request);
 }
 
 static enum weft_progress compose_data(struct weft_conn *conn,
@@ -271,8 +288,9 @@ static enum weft_progress compose_data(struct weft_conn *conn,
 	tx->source = WEFT_SOURCE_REQUEST;
 	tx->done += segment.length;
 	tx->immediate_due = segment.last && entry->opcode == WEFT_WR_WRITE_IMM;
-	return segment.last && !tx->immediate_due ? finish_request(conn) :
-						    WEFT_FRAMED;
+	return segment.last && !tx->immediate_due ?
+		       finish_request(conn, request) :
+		       WEFT_FRAMED;
 }
 
 static bool frame_atomic(struct weft_conn *conn, struct weft_segment *segment,
@@ -296,7 +314,7 @@ static bool frame_atomic(struct weft_conn *conn, struct weft_segment *segment,
 	}
 	segment->opcode = WEFT_OP_ATOMIC;
 	weft_atomic_encode(&atomic, body);
-	return frame_whole(conn, segment, body, sizeof(body));
+	return weft_compose_whole(conn, segment, body, sizeof(body));
 }
 
 /* Reads and atomics, which share the ORD. */
@@ -325,24 +343,15 @@ static enum weft_progress compose_question(struct weft_conn *conn,
 		return WEFT_BUFFER_FULL;
 	request->msn = segment.msn;
 	weft_sq_asked(sq, request);
-	return finish_request(conn);
+	return finish_request(conn, request);
 }
 
 static enum weft_progress run_locally(struct weft_conn *conn,
 				      struct weft_request *request)
 {
-	const struct weft_domain *domain = &conn->qp->domain;
-	const struct weft_send_entry *entry = &request->entry;
-	bool done;
-
-	if (entry->opcode == WEFT_WR_LOCAL_INV)
-		done = weft_region_invalidate(domain, entry->key, false);
-	else if (entry->opcode == WEFT_WR_BIND_MW)
-		done = weft_region_bind(domain, entry);
-	else
-		done = weft_region_register(domain, entry);
-	return done ? finish_request(conn) :
-		      fail_request(conn, request, IB_WC_MW_BIND_ERR);
+	if (!weft_qp_run_locally(conn->qp, &request->entry))
+		return fail_request(conn, request, IB_WC_MW_BIND_ERR);
+	return finish_request(conn, request);
 }
 
 static enum weft_progress compose_send_imm(struct weft_conn *conn,
@@ -368,6 +377,8 @@ static enum weft_progress compose_request(struct weft_conn *conn)
 		return stop_sending(conn, WEFT_FAULT_LOCAL, false);
 	if (conn->tx.source)
 		return compose_data(conn, request);
+	if (conn->rendezvous && !weft_acks_may_start(conn, request))
+		return WEFT_WAITING;
 	if (request->status)
 		return fail_request(conn, request, request->status);
 
@@ -400,6 +411,8 @@ enum weft_progress weft_compose(struct weft_conn *conn)
 	struct weft_response *response;
 	enum weft_progress progress;
 
+	if (tx->goal == WEFT_GOAL_HALTED)
+		return WEFT_WAITING;
 	if (tx->goal == WEFT_GOAL_TERMINATE)
 		return compose_last_words(conn);
 	if (tx->source == WEFT_SOURCE_REQUEST)

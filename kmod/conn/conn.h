@@ -8,19 +8,31 @@
 
 #include "conn/qp.h"
 #include "mem/access.h"
+#include "proto/ack.h"
 #include "proto/cm.h"
+#include "proto/hello.h"
 #include "proto/parser.h"
-#include "proto/start.h"
 
-struct weft_listener;
+/* Where accepted TCP connections wait for their MPA request. */
+struct weft_lobby {
+	/* Passes a request on, or notes why not and returns an error. */
+	int (*offer)(struct weft_lobby *lobby, struct weft_conn *conn);
+
+	/* Guards the fields below. */
+	spinlock_t lock;
+	struct list_head conns;
+	u32 count;
+};
 
 struct weft_handshake {
 	struct weft_wishes wishes;
 	u8 data[WEFT_START_MAX_SENT - WEFT_START_HEADER];
 	u8 data_length;
+	struct weft_hello hello; /* in a rendezvous */
 
 	/* The stream's until it has raised an event for them. */
 	struct weft_start peer;
+	struct weft_hello peer_hello;
 	u8 frame[WEFT_START_MAX_RECEIVED];
 	u16 received;
 	bool finished;
@@ -86,6 +98,7 @@ struct weft_transmitter {
 	struct weft_batch unsent;
 	enum weft_send_end unsent_end;
 	u32 next_msn[WEFT_QUEUES];
+	u32 messages; /* that an Ack would count */
 	enum weft_rtr rtr_due;
 	bool greeted;
 	bool responses_first;
@@ -130,13 +143,40 @@ struct weft_receiver {
 	u8 last_byte;
 };
 
+/* What a rendezvous connection keeps for InfiniBand's sake: see ack.c. */
+struct weft_acks {
+	/* The receiver's, for the transmitter to tell the peer. */
+	u32 accepted;
+	u8 refusals;
+	u8 grants; /* written under the receive queue's lock */
+	u8 beats; /* Acks that are due though they say nothing new */
+	bool refusing;
+	bool changed;
+	unsigned long changed_at;
+
+	/* From the peer. @news is the offset of its latest Ack. */
+	u16 news;
+	unsigned long heard_at;
+
+	/* The transmitter's. */
+	u32 told_accepted;
+	u16 told_news;
+	u8 told_beats;
+	u8 resumes;
+	bool refused;
+	unsigned long refused_until;
+};
+
 struct weft_conn {
 	struct kref ref;
 	struct weft_link *link;
 	struct net *net;
 	struct weft_settings settings;
 	bool initiator;
+	bool rendezvous; /* made by ibv_modify_qp(), not by rdma_cm */
+	bool to_self;
 	u8 tos;
+	bool options_changed; /* since an accepted stream was attached */
 
 	unsigned long events;
 	struct work_struct dial_work;
@@ -149,12 +189,13 @@ struct weft_conn {
 	struct weft_stream *stream;
 	struct sockaddr_storage local;
 	struct sockaddr_storage remote;
-	struct weft_listener *listener; /* until the request has come */
-	struct list_head half_open;
+	struct weft_lobby *lobby; /* until the request has come */
+	struct list_head in_lobby;
 	u32 cookie; /* while on offer */
 	struct weft_qp *qp;
 	struct iw_cm_id *cm_id;
 	bool announced; /* the consumer has been told that it is up */
+	bool harmless; /* its end fails no QP, and is not worth a word */
 	enum weft_fallback fallback;
 	char transport[sizeof_field(struct weft_stream_ops, name)];
 	struct weft_terms terms;
@@ -177,6 +218,7 @@ struct weft_conn {
 	struct weft_responses responses;
 	struct weft_transmitter tx;
 	struct weft_receiver rx;
+	struct weft_acks acks;
 };
 
 enum weft_progress {
@@ -195,6 +237,9 @@ struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net);
 void weft_conn_put(struct weft_conn *conn);
 void weft_conn_raise(struct weft_conn *conn, enum weft_cm_event event);
 void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event);
+int weft_conn_adopt(struct weft_conn *conn, struct weft_qp *qp,
+		    struct iw_cm_id *id, const struct iw_cm_conn_param *param);
+bool weft_conn_withdraw(struct weft_conn *conn, enum weft_cm_state latest);
 int weft_conn_connect(struct weft_qp *qp, struct iw_cm_id *id,
 		      const struct iw_cm_conn_param *param);
 int weft_conn_accept(struct weft_conn *conn, struct weft_qp *qp,
@@ -213,6 +258,13 @@ static inline bool weft_conn_is_open(const struct weft_conn *conn)
 	return smp_load_acquire(&conn->open);
 }
 
+/* After a rendezvous, the QP has rights of its own beside each region's. */
+static inline bool weft_conn_allows(const struct weft_conn *conn, int access)
+{
+	return !conn->rendezvous ||
+	       READ_ONCE(conn->qp->attr.qp_access_flags) & access;
+}
+
 /* handshake.c */
 void weft_handshake_init(struct weft_conn *conn);
 int weft_handshake_set_data(struct weft_conn *conn, const void *data,
@@ -223,10 +275,17 @@ void weft_handshake_downgrade(struct weft_conn *conn);
 void weft_handshake_request(struct weft_conn *conn);
 void weft_handshake_reply(struct weft_conn *conn, bool reject);
 
+/* lobby.c */
+void weft_lobby_init(struct weft_lobby *lobby,
+		     int (*offer)(struct weft_lobby *lobby,
+				  struct weft_conn *conn));
+void weft_lobby_admit(struct weft_lobby *lobby, struct weft_conn *conn);
+void weft_lobby_leave(struct weft_conn *conn);
+void weft_lobby_clear(struct weft_lobby *lobby);
+
 /* listener.c */
 int weft_listener_create(struct weft_link *link, struct iw_cm_id *id);
 void weft_listener_destroy(struct iw_cm_id *id);
-int weft_listener_offer(struct weft_conn *conn);
 void weft_listener_forget(struct weft_conn *conn);
 struct weft_conn *weft_offer_get(struct weft_link *link, unsigned long cookie);
 void weft_offer_withdraw_all(struct weft_link *link);
@@ -234,11 +293,13 @@ void weft_offer_withdraw_all(struct weft_link *link);
 /* report.c */
 void weft_conn_note(struct weft_conn *conn, int error, const char *cause);
 void weft_conn_break(struct weft_conn *conn, int error, const char *cause);
+void weft_conn_give_up(struct weft_conn *conn, enum ib_wc_status status);
 void weft_conn_fault(struct weft_conn *conn, enum weft_fault fault,
 		     const struct weft_parser *culprit, bool completed);
 void weft_conn_terminated(struct weft_conn *conn, const u8 *body, u32 length);
 void weft_conn_notify(struct weft_conn *conn, struct weft_cq *cq);
 int weft_report_up(struct weft_conn *conn);
+const char *weft_failure_text(const struct weft_failure *failure);
 void weft_report_failure(struct weft_conn *conn, enum weft_cm_state stage);
 void weft_report_to_qp(struct weft_conn *conn);
 void weft_report_down(struct weft_conn *conn);
@@ -246,8 +307,23 @@ void weft_report_down(struct weft_conn *conn);
 /* transmit.c and compose.c */
 void weft_transmit_init(struct weft_conn *conn);
 void weft_transmit(struct weft_conn *conn, int budget);
+void weft_transmit_last_ack(struct weft_conn *conn);
 bool weft_frames_are_large(const struct weft_conn *conn);
+bool weft_compose_whole(struct weft_conn *conn, struct weft_segment *segment,
+			const void *body, u32 length);
 enum weft_progress weft_compose(struct weft_conn *conn);
+
+/* ack.c */
+void weft_acks_init(struct weft_conn *conn);
+void weft_acks_count(struct weft_conn *conn);
+void weft_acks_refuse(struct weft_conn *conn);
+void weft_acks_grant(struct weft_waiter *waiter);
+enum weft_fault weft_acks_hear_ack(struct weft_conn *conn);
+enum weft_fault weft_acks_hear_resume(struct weft_conn *conn);
+void weft_acks_receive_done(struct weft_conn *conn);
+void weft_acks_compose(struct weft_conn *conn);
+bool weft_acks_may_start(struct weft_conn *conn, struct weft_request *request);
+void weft_acks_watch(struct weft_conn *conn, bool was_busy);
 
 /* receive.c */
 int weft_receive_init(struct weft_conn *conn);

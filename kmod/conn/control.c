@@ -2,7 +2,7 @@
 /* Runs the table in proto/cm.c, and holds the one teardown. */
 #include <linux/sched/mm.h>
 
-#include "conn/conn.h"
+#include "conn/rendezvous.h"
 #include "conn/trace.h"
 
 /* How long the peer gets to read a Terminate and close. */
@@ -129,6 +129,7 @@ static struct weft_stream_options stream_options(const struct weft_conn *conn)
 	struct weft_stream_options options = {
 		.peer_timeout_ms = conn->settings.peer_timeout_ms,
 		.tos = conn->tos,
+		.to_self = conn->to_self,
 	};
 
 	strscpy(options.congestion, conn->settings.congestion,
@@ -150,7 +151,7 @@ static void dial(struct weft_conn *conn)
 				  &conn->remote };
 	struct weft_stream *stream = NULL;
 
-	if (!conn->fallback) {
+	if (!conn->fallback && !conn->rendezvous) {
 		stream = weft_offload_connect(&ends, conn->settings.offload,
 					      &options, &conn->fallback);
 		weft_count_fallback(conn->link, conn->fallback);
@@ -218,6 +219,16 @@ static bool greeting_possible(const struct weft_conn *conn)
 	return conn->terms.rtr || conn->terms.revision == 1;
 }
 
+static void take_to_rts(struct weft_conn *conn)
+{
+	struct weft_qp *qp = conn->qp;
+
+	qp->attr.max_rd_atomic = conn->terms.ord;
+	qp->attr.max_dest_rd_atomic = conn->terms.ird;
+	weft_qp_allow_send_imm(qp, greeting_possible(conn));
+	weft_qp_set_state(qp, IB_QPS_RTS);
+}
+
 static int open_data_path(struct weft_conn *conn)
 {
 	struct weft_qp *qp = conn->qp;
@@ -235,14 +246,14 @@ static int open_data_path(struct weft_conn *conn)
 	strscpy(conn->transport, conn->stream->ops->name,
 		sizeof(conn->transport));
 	weft_count(conn->link, WEFT_OFFLOADED, weft_is_offloaded(conn->stream));
-	weft_qp_allow_send_imm(qp, greeting_possible(conn));
 
 	mutex_lock(&qp->send_mutex);
 	qp->sender = conn;
-	qp->attr.max_rd_atomic = conn->terms.ord;
-	qp->attr.max_dest_rd_atomic = conn->terms.ird;
+	if (conn->rendezvous)
+		weft_acks_init(conn);
+	else
+		take_to_rts(conn);
 	mutex_unlock(&qp->send_mutex);
-	weft_qp_set_state(qp, IB_QPS_RTS);
 
 	/* Pairs with weft_conn_is_open(). */
 	smp_store_release(&conn->open, true);
@@ -278,19 +289,33 @@ static void confirm(struct weft_conn *conn)
 		start_traffic(conn);
 }
 
+/* On failure the connection stays in its lobby until it is torn down. */
+static void offer(struct weft_conn *conn)
+{
+	if (conn->lobby->offer(conn->lobby, conn))
+		weft_conn_raise(conn, WEFT_EV_REJECT);
+	else
+		weft_lobby_leave(conn);
+}
+
 /* iw_cm is owed ESTABLISHED from here on, even if a CLOSE follows at once. */
 static void accept(struct weft_conn *conn)
 {
 	int err;
 
 	weft_listener_forget(conn);
+	if (conn->options_changed) {
+		conn->stream->ops->detach(conn->stream);
+		attach_stream(conn);
+	}
 	weft_handshake_reply(conn, false);
-	if (conn->terms.rtr)
+	if (conn->terms.rtr || conn->rendezvous)
 		set_deadline(conn, conn->settings.setup_timeout_ms);
 	else
 		drop_deadline(conn);
 	err = open_data_path(conn);
-	weft_report_up(conn);
+	if (!conn->rendezvous)
+		weft_report_up(conn);
 	if (err)
 		weft_conn_break(conn, err, NULL);
 	else
@@ -301,15 +326,18 @@ static void stop_qp(struct weft_conn *conn)
 {
 	struct weft_qp *qp = conn->qp;
 
-	weft_qp_set_state(qp, IB_QPS_ERR);
+	if (!conn->harmless)
+		weft_qp_set_state(qp, IB_QPS_ERR);
 	mutex_lock(&qp->send_mutex);
 	qp->sender = NULL;
 	if (conn->tx.unsent.length)
 		put_page(conn->tx.unsent.page);
 	weft_receive_stop(conn);
-	weft_report_to_qp(conn);
-	if (!READ_ONCE(qp->discarding))
-		weft_qp_start_flushing(qp);
+	if (!conn->harmless) {
+		weft_report_to_qp(conn);
+		if (!READ_ONCE(qp->discarding))
+			weft_qp_start_flushing(qp);
+	}
 	mutex_unlock(&qp->send_mutex);
 }
 
@@ -325,12 +353,15 @@ static void tear_down(struct weft_conn *conn, enum weft_cm_state stage,
 	if (stream)
 		stream->ops->detach(stream);
 	drop_deadline(conn);
+	if (conn->rendezvous)
+		reset &= weft_rendezvous_part(conn);
 	if (conn->qp)
 		stop_qp(conn);
 	if (stream)
 		weft_stream_release(stream, reset);
 	conn->stream = NULL;
-	weft_report_failure(conn, stage);
+	if (!conn->harmless)
+		weft_report_failure(conn, stage);
 
 	weft_listener_forget(conn);
 	if (conn->qp)
@@ -385,10 +416,7 @@ static void act(struct weft_conn *conn, enum weft_cm_state from,
 		break;
 	case WEFT_DO_OFFER:
 		set_deadline(conn, timeout);
-		if (weft_listener_offer(conn)) {
-			weft_conn_note(conn, -EBUSY, "the backlog is full");
-			weft_conn_raise(conn, WEFT_EV_REJECT);
-		}
+		offer(conn);
 		break;
 	case WEFT_DO_ACCEPT:
 		accept(conn);
@@ -398,6 +426,9 @@ static void act(struct weft_conn *conn, enum weft_cm_state from,
 		break;
 	case WEFT_DO_DROP_DEADLINE:
 		drop_deadline(conn);
+		/* Until it has spoken, an initiator may withdraw. */
+		if (conn->rendezvous)
+			weft_report_up(conn);
 		break;
 	case WEFT_DO_DRAIN:
 		weft_qp_set_state(conn->qp, IB_QPS_SQD);
@@ -472,6 +503,23 @@ void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event)
 	mutex_unlock(&conn->mutex);
 }
 
+/*
+ * Aborts a dial that has got no further than @latest. Returns true if the
+ * connection is gone, for that reason or any other.
+ */
+bool weft_conn_withdraw(struct weft_conn *conn, enum weft_cm_state latest)
+{
+	bool gone;
+
+	mutex_lock(&conn->mutex);
+	catch_up(conn);
+	if (conn->state <= latest)
+		step(conn, WEFT_EV_ABORT);
+	gone = conn->state == WEFT_CM_CLOSED;
+	mutex_unlock(&conn->mutex);
+	return gone;
+}
+
 /* It leaves the request to the handshake queue, or that could overtake others. */
 static void dial_work(struct work_struct *work)
 {
@@ -507,8 +555,25 @@ struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net)
 	return conn;
 }
 
-static int adopt(struct weft_conn *conn, struct weft_qp *qp,
-		 struct iw_cm_id *id, const struct iw_cm_conn_param *param)
+/* It can only add to the link's patience, which covers TCP's stalls too. */
+static void take_ack_timeout(struct weft_conn *conn, int timeout)
+{
+	u32 *limit = &conn->settings.peer_timeout_ms;
+	u32 patience;
+
+	if (timeout < 0)
+		return;
+	timeout = min(timeout, WEFT_MAX_TIMER_CODE);
+	conn->qp->attr.timeout = timeout;
+	patience = weft_patience_ms(timeout, WEFT_MAX_RETRIES);
+	if (*limit && (!patience || patience > *limit))
+		*limit = min_t(u32, patience, WEFT_MAX_WAIT_MS);
+	conn->options_changed = true;
+}
+
+/* A rendezvous has no @id. */
+int weft_conn_adopt(struct weft_conn *conn, struct weft_qp *qp,
+		    struct iw_cm_id *id, const struct iw_cm_conn_param *param)
 {
 	int err;
 
@@ -520,9 +585,12 @@ static int adopt(struct weft_conn *conn, struct weft_qp *qp,
 		return err;
 	conn->handshake.wishes.ird = min_t(u32, param->ird, WEFT_MAX_READS);
 	conn->handshake.wishes.ord = min_t(u32, param->ord, WEFT_MAX_READS);
-	id->add_ref(id);
 	conn->cm_id = id;
 	conn->qp = qp;
+	if (id) {
+		id->add_ref(id);
+		take_ack_timeout(conn, weft_cm_ack_timeout(id));
+	}
 	weft_qp_set_conn(qp, conn);
 	return 0;
 }
@@ -539,7 +607,7 @@ int weft_conn_connect(struct weft_qp *qp, struct iw_cm_id *id,
 	conn->tos = id->tos_set ? id->tos : 0;
 	conn->local = id->m_local_addr;
 	conn->remote = id->m_remote_addr;
-	err = adopt(conn, qp, id, param);
+	err = weft_conn_adopt(conn, qp, id, param);
 	if (err)
 		weft_conn_put(conn);
 	else
@@ -556,7 +624,7 @@ int weft_conn_accept(struct weft_conn *conn, struct weft_qp *qp,
 	mutex_lock(&conn->mutex);
 	catch_up(conn);
 	if (conn->state == WEFT_CM_OFFERED)
-		err = adopt(conn, qp, id, param);
+		err = weft_conn_adopt(conn, qp, id, param);
 	if (!err)
 		step(conn, WEFT_EV_ACCEPT);
 	mutex_unlock(&conn->mutex);

@@ -42,12 +42,19 @@ static void judge_request(struct weft_conn *conn)
 		weft_conn_raise(conn, WEFT_EV_START_FRAME);
 }
 
+static bool names_our_qps(struct weft_handshake *handshake)
+{
+	return weft_hello_decode(&handshake->peer_hello, &handshake->peer) &&
+	       weft_hello_judge(&handshake->hello, &handshake->peer_hello,
+				true) == WEFT_HELLO_FITS;
+}
+
 static void judge_reply(struct weft_conn *conn)
 {
 	const struct weft_start *reply = &conn->handshake.peer;
 	u8 revision = conn->handshake.wishes.revision;
 
-	if (reply->revision < revision) {
+	if (reply->revision < revision && !conn->rendezvous) {
 		/* It has taken the enhanced bytes for private data. */
 		weft_conn_raise(conn, WEFT_EV_DOWNGRADE);
 	} else if (reply->reject) {
@@ -57,6 +64,8 @@ static void judge_reply(struct weft_conn *conn)
 		   reply->enhanced != (revision == 2)) {
 		weft_conn_break(conn, -EPROTO,
 				"the MPA reply does not fit the request");
+	} else if (conn->rendezvous && !names_our_qps(&conn->handshake)) {
+		weft_conn_break(conn, -EPROTO, "the reply is not from that QP");
 	} else {
 		weft_conn_raise(conn, WEFT_EV_START_FRAME);
 	}
@@ -109,7 +118,8 @@ u32 weft_handshake_receive(struct weft_conn *conn, const u8 *data, u32 length)
 /* RFC 6581 section 10: a revision 1 peer hangs up without a word. */
 bool weft_handshake_may_downgrade(const struct weft_conn *conn, int error)
 {
-	return conn->initiator && conn->handshake.wishes.revision == 2 &&
+	return conn->initiator && !conn->rendezvous &&
+	       conn->handshake.wishes.revision == 2 &&
 	       !conn->handshake.received &&
 	       (!error || error == -ECONNRESET || error == -EPIPE);
 }
@@ -158,6 +168,8 @@ void weft_handshake_request(struct weft_conn *conn)
 	struct weft_start request;
 
 	weft_start_request(&conn->handshake.wishes, &request);
+	/* What comes back has to be a reply. */
+	request.reply = conn->to_self;
 	send_frame(conn, &request);
 }
 

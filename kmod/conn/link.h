@@ -12,6 +12,8 @@ enum weft_frames {
 	WEFT_FRAMES_LARGE,
 };
 
+#define WEFT_MAX_WAIT_MS (3600 * MSEC_PER_SEC)
+
 /* A connection keeps the settings that it started with. */
 struct weft_settings {
 	u32 crc;
@@ -26,6 +28,7 @@ struct weft_settings {
 	u32 setup_timeout_ms;
 	u32 peer_timeout_ms;
 	u32 receive_wait_ms;
+	u32 rendezvous_port;
 	char congestion[WEFT_CONGESTION_NAME];
 };
 
@@ -51,6 +54,18 @@ struct weft_counters {
 	u64 value[WEFT_COUNTERS];
 };
 
+#define WEFT_GIDS 64
+
+struct weft_gids {
+	struct work_struct work;
+	union ib_gid draft[WEFT_GIDS]; /* the work's */
+	/* The task for which the core is to leave an entry alone. */
+	const struct task_struct *keeping;
+	/* Guards @table, which only the work changes. */
+	spinlock_t lock;
+	union ib_gid table[WEFT_GIDS];
+};
+
 struct weft_link {
 	struct ib_device ibdev;
 	struct net_device *netdev;
@@ -66,7 +81,14 @@ struct weft_link {
 	u32 next_offer;
 	atomic_t offer_count;
 
+	/* The rendezvous that still wait for their peers, by QP number. */
+	struct xarray waiting;
+	/* Guards @doors. It comes after a QP's control mutex. */
+	struct mutex doors_mutex;
+	struct list_head doors;
+
 	atomic_t pd_count;
+	struct weft_gids gids;
 
 	/* As last announced. Written under RTNL. */
 	bool up;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Listeners, and the connections that wait on them for a request or an answer. */
+/* rdma_cm's listeners, and the requests that await their consumers' answers. */
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
@@ -7,8 +7,6 @@
 
 #include "conn/conn.h"
 
-/* Beyond this the oldest makes way, so idle clients lock nobody out. */
-#define MAX_HALF_OPEN 1024
 #define MAX_OFFERS 4096
 
 /* rdma_cm repeats a wildcard listen on every link, and they share a socket. */
@@ -28,11 +26,7 @@ struct weft_listener {
 	struct weft_link *link;
 	struct iw_cm_id *id;
 	struct weft_service service;
-
-	/* Guards the fields below. */
-	spinlock_t lock;
-	struct list_head half_open;
-	u32 half_open_count;
+	struct weft_lobby lobby;
 };
 
 static DEFINE_MUTEX(ports_mutex);
@@ -134,25 +128,6 @@ static struct weft_listener *choose(struct shared_port *shared,
 	return NULL;
 }
 
-/* Returns false if no more than @keep are left. */
-static bool evict_oldest(struct weft_listener *listener, u32 keep)
-{
-	struct weft_conn *conn = NULL;
-
-	spin_lock(&listener->lock);
-	if (listener->half_open_count > keep) {
-		conn = list_first_entry(&listener->half_open, struct weft_conn,
-					half_open);
-		weft_conn_get(conn);
-	}
-	spin_unlock(&listener->lock);
-	if (!conn)
-		return false;
-	weft_conn_handle(conn, WEFT_EV_EVICT);
-	weft_conn_put(conn);
-	return true;
-}
-
 static void count_fallback(struct weft_conn *conn)
 {
 	struct weft_ends ends = { conn->net, conn->link->netdev,
@@ -160,22 +135,9 @@ static void count_fallback(struct weft_conn *conn)
 
 	if (weft_is_offloaded(conn->stream))
 		return;
-	conn->fallback = weft_offload_why_not(&ends, conn->settings.offload);
-	weft_count_fallback(conn->link, conn->fallback);
-}
-
-static void admit(struct weft_listener *listener, struct weft_conn *conn)
-{
-	evict_oldest(listener, MAX_HALF_OPEN - 1);
-	conn->listener = listener;
-	spin_lock(&listener->lock);
-	list_add_tail(&conn->half_open, &listener->half_open);
-	listener->half_open_count++;
-	spin_unlock(&listener->lock);
-
-	weft_conn_get(conn);
-	weft_conn_handle(conn, WEFT_EV_INCOMING);
-	weft_conn_put(conn);
+	weft_count_fallback(conn->link,
+			    weft_offload_why_not(&ends,
+						 conn->settings.offload));
 }
 
 static void incoming(void *owner, struct weft_stream *stream)
@@ -200,24 +162,11 @@ static void incoming(void *owner, struct weft_stream *stream)
 		conn->local = local;
 		conn->remote = stream->remote;
 		count_fallback(conn);
-		admit(listener, conn);
+		weft_lobby_admit(&listener->lobby, conn);
 	} else {
 		weft_stream_release(stream, true);
 	}
 	mutex_unlock(&shared->mutex);
-}
-
-static void leave_listener(struct weft_conn *conn)
-{
-	struct weft_listener *listener = conn->listener;
-
-	if (!listener)
-		return;
-	conn->listener = NULL;
-	spin_lock(&listener->lock);
-	list_del(&conn->half_open);
-	listener->half_open_count--;
-	spin_unlock(&listener->lock);
 }
 
 /* iw_cm may drop a request unanswered, so it gets a cookie, not a pointer. */
@@ -237,11 +186,11 @@ static int publish_offer(struct weft_conn *conn)
 	return err;
 }
 
-/* On failure the connection stays with its listener until it is torn down. */
-int weft_listener_offer(struct weft_conn *conn)
+static int offer(struct weft_lobby *lobby, struct weft_conn *conn)
 {
+	struct iw_cm_id *id =
+		container_of(lobby, struct weft_listener, lobby)->id;
 	const struct weft_start *request = &conn->handshake.peer;
-	struct iw_cm_id *id = conn->listener->id;
 	struct iw_cm_event event = {
 		.event = IW_CM_EVENT_CONNECT_REQUEST,
 		.local_addr = conn->local,
@@ -252,17 +201,15 @@ int weft_listener_offer(struct weft_conn *conn)
 	int err;
 
 	err = publish_offer(conn);
-	if (err)
-		return err;
 	weft_start_offer(&conn->handshake.wishes, request, &ird, &ord);
 	event.ird = ird;
 	event.ord = ord;
 	event.provider_data = (void *)(unsigned long)conn->cookie;
 	if (event.private_data_len)
 		event.private_data = (void *)request->data;
-	err = id->event_handler(id, &event);
-	if (!err)
-		leave_listener(conn);
+	err = err ?: id->event_handler(id, &event);
+	if (err)
+		weft_conn_note(conn, -EBUSY, "the backlog is full");
 	return err;
 }
 
@@ -275,7 +222,7 @@ void weft_listener_forget(struct weft_conn *conn)
 		xa_erase(&conn->link->offers, conn->cookie);
 		conn->cookie = 0;
 	}
-	leave_listener(conn);
+	weft_lobby_leave(conn);
 }
 
 struct weft_conn *weft_offer_get(struct weft_link *link, unsigned long cookie)
@@ -402,8 +349,7 @@ int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 		return -ENOMEM;
 	listener->link = link;
 	listener->id = id;
-	spin_lock_init(&listener->lock);
-	INIT_LIST_HEAD(&listener->half_open);
+	weft_lobby_init(&listener->lobby, offer);
 
 	mutex_lock(&ports_mutex);
 	shared = lock_port(net, id);
@@ -443,7 +389,6 @@ void weft_listener_destroy(struct iw_cm_id *id)
 	}
 	mutex_unlock(&ports_mutex);
 
-	while (evict_oldest(listener, 0))
-		cond_resched();
+	weft_lobby_clear(&listener->lobby);
 	kfree(listener);
 }

@@ -3,7 +3,7 @@
 #include <linux/sched/mm.h>
 
 #include "compat/net.h"
-#include "conn/conn.h"
+#include "conn/rendezvous.h"
 
 /* Bytes sent in one go: by the process that rings, and by the worker. */
 #define DOORBELL_BUDGET SZ_512K
@@ -41,6 +41,20 @@ void weft_qp_set_state(struct weft_qp *qp, enum ib_qp_state state)
 	WRITE_ONCE(qp->state, state);
 	publish_status(qp);
 	spin_unlock_bh(&qp->lock);
+}
+
+/* From RTR, unless a connection has failed the QP meanwhile. */
+bool weft_qp_enter_rts(struct weft_qp *qp)
+{
+	bool entered;
+
+	spin_lock_bh(&qp->lock);
+	if (qp->state == IB_QPS_RTR)
+		WRITE_ONCE(qp->state, IB_QPS_RTS);
+	entered = qp->state == IB_QPS_RTS;
+	publish_status(qp);
+	spin_unlock_bh(&qp->lock);
+	return entered;
 }
 
 void weft_qp_allow_send_imm(struct weft_qp *qp, bool allowed)
@@ -93,6 +107,16 @@ void weft_qp_complete_receive(struct weft_qp *qp, u64 wr_id,
 	};
 
 	weft_cq_add(qp->recv_cq, &qp->ibqp, &completion, false);
+}
+
+bool weft_qp_run_locally(struct weft_qp *qp,
+			 const struct weft_send_entry *entry)
+{
+	if (entry->opcode == WEFT_WR_LOCAL_INV)
+		return weft_region_invalidate(&qp->domain, entry->key, false);
+	if (entry->opcode == WEFT_WR_BIND_MW)
+		return weft_region_bind(&qp->domain, entry);
+	return weft_region_register(&qp->domain, entry);
 }
 
 static void flush_receives(struct weft_qp *qp)
@@ -149,6 +173,7 @@ static bool tell_conn(struct weft_qp *qp, enum weft_cm_event event)
 
 void weft_qp_fail(struct weft_qp *qp)
 {
+	weft_rendezvous_stop(qp);
 	tell_conn(qp, WEFT_EV_ABORT);
 	weft_qp_set_state(qp, IB_QPS_ERR);
 	mutex_lock(&qp->send_mutex);
@@ -166,6 +191,7 @@ void weft_qp_disconnect(struct weft_qp *qp)
 void weft_qp_reset(struct weft_qp *qp)
 {
 	WRITE_ONCE(qp->discarding, true);
+	weft_rendezvous_stop(qp);
 	tell_conn(qp, WEFT_EV_ABORT);
 	weft_qp_set_state(qp, IB_QPS_RESET);
 	weft_qp_allow_send_imm(qp, true);
@@ -190,6 +216,8 @@ static void run(struct weft_qp *qp, int budget)
 		weft_transmit(qp->sender, budget);
 	else if (qp->flushing)
 		flush(qp);
+	else if (qp->rendezvous)
+		weft_rendezvous_kick(qp);
 	if (qp->sq.next != first)
 		qp->linger.streaming = qp->sq.next - first >= STREAM_REQUESTS;
 	memalloc_noio_restore(noio);
@@ -297,6 +325,7 @@ void weft_qp_init(struct weft_qp *qp)
 void weft_qp_quiesce(struct weft_qp *qp)
 {
 	hrtimer_cancel(&qp->linger.timer);
+	weft_rendezvous_free(qp);
 	cancel_work_sync(&qp->send_work);
 	/* A post that comes after this finds that its doorbell fails. */
 	if (qp->flushing)

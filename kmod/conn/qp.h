@@ -11,6 +11,7 @@
 
 struct weft_conn;
 struct weft_handle;
+struct weft_rendezvous;
 
 /* Decides whether a post is worth holding back for those behind it. */
 struct weft_linger {
@@ -38,7 +39,9 @@ struct weft_qp {
 	bool destroyed;
 	bool flush_on_close; /* accepted after its client had gone */
 	bool discarding; /* work is to vanish, not to be flushed */
+	/* These two are written under @send_mutex as well. */
 	struct ib_qp_attr attr;
+	struct weft_rendezvous *rendezvous; /* kept from its first use on */
 
 	/* Held by whoever transmits or flushes. */
 	struct mutex send_mutex;
@@ -67,12 +70,15 @@ static inline void weft_qp_kick(struct weft_qp *qp)
 void weft_qp_init(struct weft_qp *qp);
 void weft_qp_quiesce(struct weft_qp *qp);
 void weft_qp_set_state(struct weft_qp *qp, enum ib_qp_state state);
+bool weft_qp_enter_rts(struct weft_qp *qp);
 void weft_qp_allow_send_imm(struct weft_qp *qp, bool allowed);
 void weft_qp_raise(struct weft_qp *qp, enum ib_event_type type);
 struct weft_conn *weft_qp_get_conn(struct weft_qp *qp);
 void weft_qp_set_conn(struct weft_qp *qp, struct weft_conn *conn);
 void weft_qp_complete_receive(struct weft_qp *qp, u64 wr_id,
 			      enum ib_wc_status status);
+bool weft_qp_run_locally(struct weft_qp *qp,
+			 const struct weft_send_entry *entry);
 void weft_qp_start_flushing(struct weft_qp *qp);
 void weft_qp_fail(struct weft_qp *qp);
 void weft_qp_disconnect(struct weft_qp *qp);

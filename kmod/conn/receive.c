@@ -51,6 +51,8 @@ static enum weft_fault write_at(struct weft_conn *conn, u32 left, void *data,
 	struct weft_sge span = { segment->offset + segment->length - left, left,
 				 segment->stag };
 
+	if (!weft_conn_allows(conn, IB_ACCESS_REMOTE_WRITE))
+		return WEFT_FAULT_RIGHTS;
 	return sink_fault(weft_mem_copy(&conn->rx.path, &span,
 					IB_ACCESS_REMOTE_WRITE, data, length));
 }
@@ -234,17 +236,30 @@ static void wait_work(struct work_struct *work)
 	wake_waiter(&rx->waiter);
 }
 
-/* RFC 5041 section 7.1: stop reading, and let TCP hold the peer back. */
+static void count_wait(struct weft_conn *conn)
+{
+	weft_count(conn->link, WEFT_RECEIVE_WAITS, 1);
+	trace_weft_receive_wait(conn, segment_of(conn));
+}
+
+/*
+ * RFC 5041 section 7.1: stop reading, and let TCP hold the peer back. After a
+ * rendezvous Acks must get through, so the peer is told to send it again.
+ */
 static enum weft_fault wait_for_receive(struct weft_conn *conn)
 {
 	struct weft_receiver *rx = &conn->rx;
 	unsigned long now = jiffies;
 
+	if (conn->rendezvous) {
+		count_wait(conn);
+		weft_acks_refuse(conn);
+		return WEFT_FAULT_NONE;
+	}
 	if (!rx->waiting) {
 		rx->wait_until =
 			now + msecs_to_jiffies(conn->settings.receive_wait_ms);
-		weft_count(conn->link, WEFT_RECEIVE_WAITS, 1);
-		trace_weft_receive_wait(conn, segment_of(conn));
+		count_wait(conn);
 	}
 	rx->waiting = time_before(now, rx->wait_until) &&
 		      !READ_ONCE(conn->closing);
@@ -394,7 +409,16 @@ static const struct handler handlers[WEFT_OPCODES] = {
 	[WEFT_OP_ATOMIC_RESPONSE] = { .end = end_atomic_response },
 	[WEFT_OP_SEND_IMM] = SEND,
 	[WEFT_OP_SEND_SE_IMM] = SEND,
+	[WEFT_OP_ACK] = { .end = weft_acks_hear_ack },
+	[WEFT_OP_RESUME] = { .end = weft_acks_hear_resume },
 };
+
+/* From a refused request on, until the peer starts again with that one. */
+static bool is_dropped(const struct weft_conn *conn)
+{
+	return unlikely(conn->acks.refusing) &&
+	       weft_segment_is(segment_of(conn), WEFT_REQUESTS);
+}
 
 static void give_up(struct weft_conn *conn, enum weft_fault fault)
 {
@@ -419,7 +443,7 @@ static void begin_segment(struct weft_conn *conn)
 {
 	const struct handler *handler = &handlers[segment_of(conn)->opcode];
 
-	if (handler->begin)
+	if (handler->begin && !is_dropped(conn))
 		weft_parser_refuse(&conn->rx.parser, handler->begin(conn));
 }
 
@@ -428,6 +452,8 @@ static void place_payload(struct weft_conn *conn,
 {
 	const struct handler *handler = &handlers[segment_of(conn)->opcode];
 
+	if (is_dropped(conn))
+		return;
 	weft_parser_refuse(&conn->rx.parser,
 			   handler->place(conn, (void *)input->payload,
 					  input->payload_length));
@@ -436,17 +462,22 @@ static void place_payload(struct weft_conn *conn,
 static void end_segment(struct weft_conn *conn)
 {
 	const struct weft_segment *segment = segment_of(conn);
-	enum weft_fault fault;
+	enum weft_fault fault = WEFT_FAULT_NONE;
 
 	trace_weft_frame_received(conn, segment);
 	if (weft_segment_is(segment, WEFT_CARRIES_DATA))
 		weft_count(conn->link, WEFT_RECEIVED_BYTES, segment->length);
 	weft_count(conn->link, WEFT_RECEIVED_MESSAGES, segment->last);
 
-	fault = handlers[segment->opcode].end(conn);
-	if (fault)
+	if (!is_dropped(conn))
+		fault = handlers[segment->opcode].end(conn);
+	if (fault) {
 		give_up(conn, fault);
-	else if (!conn->heard)
+		return;
+	}
+	if (conn->rendezvous)
+		weft_acks_count(conn);
+	if (!conn->heard)
 		hear_first_frame(conn);
 }
 
@@ -487,6 +518,8 @@ void weft_receive_done(struct weft_conn *conn)
 {
 	struct weft_qp *qp = conn->qp;
 
+	if (conn->rendezvous)
+		weft_acks_receive_done(conn);
 	if (conn->rx.kick_due) {
 		conn->rx.kick_due = false;
 		weft_qp_kick(qp);
@@ -510,7 +543,7 @@ int weft_receive_init(struct weft_conn *conn)
 	rx->receive_path.domain = qp->domain;
 	rx->receive_path.domain.pd = qp->rq->pd;
 	INIT_LIST_HEAD(&rx->waiter.node);
-	rx->waiter.wake = wake_waiter;
+	rx->waiter.wake = conn->rendezvous ? weft_acks_grant : wake_waiter;
 	INIT_DELAYED_WORK(&rx->wait_work, wait_work);
 	return 0;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Tells the consumer, the QP and the operator how a connection has fared. */
-#include "conn/conn.h"
+#include "conn/rendezvous.h"
 #include "conn/trace.h"
 
 /* Only the first failure counts: the others follow from it. */
@@ -24,6 +24,21 @@ void weft_conn_note(struct weft_conn *conn, int error, const char *cause)
 void weft_conn_break(struct weft_conn *conn, int error, const char *cause)
 {
 	weft_conn_note(conn, error, cause);
+	weft_conn_raise(conn, WEFT_EV_BROKEN);
+}
+
+/* As on InfiniBand, the peer is not told that a request of ours has failed. */
+void weft_conn_give_up(struct weft_conn *conn, enum ib_wc_status status)
+{
+	struct weft_failure failure = { .error = -EIO, .completed = true };
+
+	if (status == IB_WC_RNR_RETRY_EXC_ERR)
+		failure.cause = "the peer posted no receive in time";
+	else if (status == IB_WC_RETRY_EXC_ERR)
+		failure.cause = "the peer expects another PSN";
+	else
+		failure.cause = ib_wc_status_msg(status);
+	record(conn, &failure);
 	weft_conn_raise(conn, WEFT_EV_BROKEN);
 }
 
@@ -87,9 +102,11 @@ static int upcall(struct weft_conn *conn, enum iw_cm_event_type type,
 /* Fails only if iw_cm cannot copy the private data. */
 int weft_report_up(struct weft_conn *conn)
 {
-	int err;
+	int err = 0;
 
-	if (conn->initiator)
+	if (conn->rendezvous)
+		weft_rendezvous_met(conn->qp);
+	else if (conn->initiator)
 		err = upcall(conn, IW_CM_EVENT_CONNECT_REPLY, 0, true);
 	else
 		err = upcall(conn, IW_CM_EVENT_ESTABLISHED, 0, false);
@@ -139,20 +156,24 @@ static const char *error_text(int error)
 	}
 }
 
+const char *weft_failure_text(const struct weft_failure *failure)
+{
+	if (failure->terminate.fault)
+		return weft_fault_text(failure->terminate.fault);
+	return failure->cause ?: error_text(failure->error);
+}
+
 void weft_report_failure(struct weft_conn *conn, enum weft_cm_state stage)
 {
 	const struct weft_failure *failure = &conn->failure;
-	const char *cause = failure->cause ?: error_text(failure->error);
-	enum weft_fault fault = failure->terminate.fault;
+	const char *cause = weft_failure_text(failure);
 	const char *prefix = "";
 
 	if (!failure->error || failure->error == -ECANCELED)
 		return;
-	if (fault) {
+	if (failure->terminate.fault)
 		prefix = failure->from_peer ? "the peer terminated: " :
 					      "we terminated: ";
-		cause = weft_fault_text(fault);
-	}
 	if (stage == WEFT_CM_TERMINATING)
 		stage = conn->announced ? WEFT_CM_ESTABLISHED :
 					  WEFT_CM_AWAIT_REPLY;
@@ -189,7 +210,7 @@ static bool blame_request(struct weft_conn *conn, enum ib_wc_status status)
 	const struct weft_terminate *terminate = &conn->failure.terminate;
 	struct weft_sq *sq = &conn->qp->sq;
 
-	for (u32 i = sq->tail; i != sq->next + sq->loaded; i++) {
+	for (u32 i = sq->tail; i != sq->loaded; i++) {
 		struct weft_request *request = weft_sq_request(sq, i);
 
 		if (!terminate->culprit_known ||
@@ -199,6 +220,18 @@ static bool blame_request(struct weft_conn *conn, enum ib_wc_status status)
 		}
 	}
 	return false;
+}
+
+/* A QP that is connected to itself does not listen to its own last words. */
+static void hear_own_terminate(struct weft_conn *conn)
+{
+	struct weft_failure *failure = &conn->failure;
+
+	weft_sq_accept(&conn->qp->sq, conn->acks.accepted);
+	weft_terminate_decode(&failure->terminate, failure->body,
+			      failure->body_length);
+	failure->from_peer = true;
+	failure->completed = false;
 }
 
 /* Before the flush: the failure becomes a request's status, or else an event. */
@@ -219,10 +252,15 @@ void weft_report_to_qp(struct weft_conn *conn)
 	const struct weft_failure *failure = &conn->failure;
 	enum weft_blame blame = weft_fault_blame(failure->terminate.fault);
 
+	if (conn->to_self && failure->body_length)
+		hear_own_terminate(conn);
 	if (!conn->announced || !failure->error ||
 	    failure->error == -ECANCELED || failure->completed)
 		return;
 	if (failure->from_peer && blame_request(conn, verdicts[blame].status))
+		return;
+	if (conn->rendezvous && !failure->terminate.fault &&
+	    blame_request(conn, IB_WC_RETRY_EXC_ERR))
 		return;
 	if (failure->error == -ETIMEDOUT)
 		blame_request(conn, IB_WC_RETRY_EXC_ERR);

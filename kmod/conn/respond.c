@@ -58,6 +58,8 @@ enum weft_fault weft_respond_to_read(struct weft_conn *conn,
 
 	if (!response)
 		return WEFT_FAULT_NO_BUFFER;
+	if (read->length && !weft_conn_allows(conn, IB_ACCESS_REMOTE_READ))
+		return WEFT_FAULT_RIGHTS;
 	/* Checked now as well, so that nothing behind a bad Read takes effect. */
 	if (read->length) {
 		enum weft_denial denial = weft_mem_copy(&conn->rx.path, &span,
@@ -82,6 +84,8 @@ enum weft_fault weft_respond_to_atomic(struct weft_conn *conn, const u8 *body)
 
 	if (!response)
 		return WEFT_FAULT_NO_BUFFER;
+	if (!weft_conn_allows(conn, IB_ACCESS_REMOTE_ATOMIC))
+		return WEFT_FAULT_RIGHTS;
 	fault = weft_atomic_decode(&atomic, body);
 	if (!fault)
 		fault = weft_source_fault(weft_mem_atomic(&conn->rx.path,

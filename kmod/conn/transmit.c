@@ -61,10 +61,14 @@ static enum weft_progress fill_batch(struct weft_conn *conn)
 		size -= size % mss;
 	weft_framer_start(&tx->framer, buffer, min(size, limit),
 			  large ? 0 : mss);
+	if (conn->rendezvous)
+		weft_acks_compose(conn);
 	do
 		progress = weft_compose(conn);
 	while (progress == WEFT_FRAMED);
 	weft_stage_leave(stage, tx->framer.used, &tx->unsent);
+	if (conn->rendezvous)
+		weft_sq_offer(&conn->qp->sq, tx->messages);
 
 	if (!large)
 		tx->unsent_end = WEFT_END_RECORD;
@@ -104,7 +108,8 @@ static bool send_batch(struct weft_conn *conn)
 			return false;
 		put_page(batch->page);
 	}
-	weft_sq_sent(&conn->qp->sq);
+	if (!conn->rendezvous)
+		weft_sq_sent(&conn->qp->sq);
 	return true;
 }
 
@@ -154,6 +159,7 @@ void weft_transmit(struct weft_conn *conn, int budget)
 {
 	struct weft_transmitter *tx = &conn->tx;
 	struct weft_qp *qp = conn->qp;
+	bool was_busy = weft_sq_is_busy(&qp->sq);
 
 	lockdep_assert_held(&qp->send_mutex);
 
@@ -164,5 +170,23 @@ void weft_transmit(struct weft_conn *conn, int budget)
 		tx->goal = WEFT_GOAL_NONE;
 		conn->stream->ops->shutdown(conn->stream);
 	}
+	if (conn->rendezvous)
+		weft_acks_watch(conn, was_busy);
 	weft_conn_notify(conn, qp->sq.cq);
+}
+
+/* A program may leave as soon as it has a message, whose sender still waits. */
+void weft_transmit_last_ack(struct weft_conn *conn)
+{
+	struct weft_transmitter *tx = &conn->tx;
+
+	lockdep_assert_held(&conn->qp->send_mutex);
+
+	if (tx->goal != WEFT_GOAL_RUN && tx->goal != WEFT_GOAL_HALTED)
+		return;
+	tx->goal = WEFT_GOAL_HALTED;
+	if (send_batch(conn)) {
+		fill_batch(conn);
+		send_batch(conn);
+	}
 }

@@ -51,6 +51,14 @@ static inline bool weft_send_has_payload(const struct weft_send_entry *entry)
 	       entry->opcode == WEFT_WR_SEND_INV;
 }
 
+/* The requests that the peer never hears of. */
+static inline bool weft_send_is_local(const struct weft_send_entry *entry)
+{
+	return entry->opcode == WEFT_WR_LOCAL_INV ||
+	       entry->opcode == WEFT_WR_BIND_MW ||
+	       entry->opcode == WEFT_WR_REG_MR;
+}
+
 bool weft_ring_desc_valid(const struct weft_ring_desc *desc, u32 max_slots,
 			  u32 min_stride, u32 max_stride);
 enum weft_entry_verdict weft_send_copy(struct weft_send_entry *copy,

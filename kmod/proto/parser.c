@@ -116,6 +116,12 @@ static enum weft_fault check_segment(const struct weft_parser *parser)
 	const struct weft_segment *segment = &parser->segment;
 	const struct weft_opcode_info *info = &weft_opcodes[segment->opcode];
 
+	if (info->traits & WEFT_RENDEZVOUS_ONLY) {
+		if (!parser->rendezvous)
+			return WEFT_FAULT_OPCODE;
+		if (segment->length || !segment->last)
+			return WEFT_FAULT_MALFORMED;
+	}
 	if (info->traits & WEFT_TAGGED || segment->opcode == WEFT_OP_TERMINATE)
 		return WEFT_FAULT_NONE;
 	if (segment->msn != parser->next_msn[info->queue])
@@ -138,6 +144,11 @@ static void count_segment(struct weft_parser *parser)
 	u8 queue = weft_opcodes[segment->opcode].queue;
 
 	parser->in_message = !segment->last;
+	/* A Send that was refused may have been left unfinished. */
+	if (segment->opcode == WEFT_OP_RESUME) {
+		parser->in_send = false;
+		parser->send_offset = 0;
+	}
 	if (weft_segment_is(segment, WEFT_TAGGED))
 		return;
 	parser->next_msn[queue] += segment->last;

@@ -34,6 +34,7 @@ struct weft_parser {
 	bool crc;
 	bool markers;
 	bool send_imm;
+	bool rendezvous;
 
 	struct weft_segment segment;
 	u32 payload_left;

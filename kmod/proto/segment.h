@@ -26,7 +26,9 @@ enum weft_opcode {
 	/* docs/extensions.md */
 	WEFT_OP_SEND_IMM,
 	WEFT_OP_SEND_SE_IMM,
-	WEFT_OPCODES = 16,
+	WEFT_OP_ACK,
+	WEFT_OP_RESUME,
+	WEFT_OPCODES,
 };
 
 enum weft_queue {
@@ -45,10 +47,13 @@ enum weft_trait {
 	WEFT_SOLICITS = BIT(3),
 	WEFT_INVALIDATES = BIT(4),
 	WEFT_IMMEDIATE_IN_HEADER = BIT(5),
+	/* It asks something of the peer, and so is counted in an Ack. */
+	WEFT_REQUESTS = BIT(6),
+	WEFT_RENDEZVOUS_ONLY = BIT(7),
 };
 
 struct weft_opcode_info {
-	u8 traits; /* none, for a reserved opcode */
+	u8 traits;
 	u8 queue;
 	u8 body_length; /* zero if it varies */
 };

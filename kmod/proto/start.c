@@ -14,7 +14,6 @@
 #define ORD_RTR_WRITE 0x8000
 #define ORD_RTR_READ 0x4000
 #define DEPTH_MASK 0x3fff
-#define DEPTH_UNTOLD 0x3fff
 
 static const char *key(bool reply)
 {
@@ -143,9 +142,9 @@ void weft_start_offer(const struct weft_wishes *wishes,
 {
 	*ird = wishes->assumed_depth;
 	*ord = wishes->assumed_depth;
-	if (request->enhanced && request->ird != DEPTH_UNTOLD)
+	if (request->enhanced && request->ird != WEFT_DEPTH_UNTOLD)
 		*ird = weft_min(request->ird, WEFT_MAX_READS);
-	if (request->enhanced && request->ord != DEPTH_UNTOLD)
+	if (request->enhanced && request->ord != WEFT_DEPTH_UNTOLD)
 		*ord = weft_min(request->ord, WEFT_MAX_READS);
 }
 
@@ -161,7 +160,7 @@ static void agree(const struct weft_wishes *wishes,
 		.ird = wishes->ird,
 	};
 	if (peer->enhanced) {
-		/* DEPTH_UNTOLD is above any wish, and so leaves it alone. */
+		/* WEFT_DEPTH_UNTOLD is above any wish, and so leaves it alone. */
 		terms->ord = weft_min(wishes->ord, peer->ird);
 	} else {
 		terms->ord = weft_min(wishes->ord, wishes->assumed_depth);
@@ -191,8 +190,10 @@ void weft_start_answer(const struct weft_wishes *wishes,
 		.peer_to_peer = request->peer_to_peer,
 		.rtr = terms->rtr,
 		/* RFC 6581 section 9.1 has the opposite field echo it. */
-		.ird = request->ord == DEPTH_UNTOLD ? DEPTH_UNTOLD : terms->ird,
-		.ord = request->ird == DEPTH_UNTOLD ? DEPTH_UNTOLD : terms->ord,
+		.ird = request->ord == WEFT_DEPTH_UNTOLD ? WEFT_DEPTH_UNTOLD :
+							   terms->ird,
+		.ord = request->ird == WEFT_DEPTH_UNTOLD ? WEFT_DEPTH_UNTOLD :
+							   terms->ord,
 	};
 }
 
@@ -211,7 +212,7 @@ enum weft_fault weft_start_settle(const struct weft_wishes *wishes,
 	terms->rtr = best_rtr(reply->rtr);
 	if (reply->peer_to_peer && !terms->rtr)
 		return WEFT_FAULT_NO_RTR;
-	if (reply->ord == DEPTH_UNTOLD)
+	if (reply->ord == WEFT_DEPTH_UNTOLD)
 		return WEFT_FAULT_NONE;
 	if (reply->ord > WEFT_MAX_READS)
 		return WEFT_FAULT_IRD;

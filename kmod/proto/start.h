@@ -12,6 +12,8 @@
 #define WEFT_START_MAX_SENT (WEFT_START_HEADER + 255)
 
 #define WEFT_MAX_READS 128
+/* RFC 6581 section 9.1: a depth that is left to the consumers. */
+#define WEFT_DEPTH_UNTOLD 0x3fff
 
 /* Ready-to-receive types: RFC 6581's B, C and D. */
 enum weft_rtr {

@@ -57,7 +57,7 @@ struct weft_request *weft_sq_current(struct weft_sq *sq)
 	struct weft_ring *ring = &sq->ring;
 	u32 head;
 
-	if (sq->loaded)
+	if (sq->loaded != sq->next)
 		return request;
 	head = weft_ring_head(ring);
 	if (head == sq->next)
@@ -69,12 +69,13 @@ struct weft_request *weft_sq_current(struct weft_sq *sq)
 
 	INIT_LIST_HEAD(&request->unanswered);
 	request->msn = 0;
+	request->message = 0;
 	request->status =
 		statuses[weft_send_copy(&request->entry,
 					weft_ring_entry(ring, sq->next),
 					ring->stride, !ring->umem,
 					&request->length)];
-	sq->loaded = true;
+	sq->loaded++;
 	trace_weft_request(sq, request);
 	return request;
 }
@@ -105,7 +106,7 @@ static void complete_oldest(struct weft_sq *sq)
 
 static void complete_finished(struct weft_sq *sq)
 {
-	while (sq->tail != sq->sent &&
+	while (sq->tail != sq->delivered &&
 	       list_empty(&weft_sq_request(sq, sq->tail)->unanswered))
 		complete_oldest(sq);
 }
@@ -142,14 +143,19 @@ struct weft_request *weft_sq_oldest_unanswered(struct weft_sq *sq)
 	return request;
 }
 
+static void forget_question(struct weft_sq *sq, struct weft_request *request)
+{
+	sq->unanswered_count -= !list_empty(&request->unanswered);
+	list_del_init(&request->unanswered);
+}
+
 /* Returns true if the transmitter has been waiting for this. */
 bool weft_sq_answered(struct weft_sq *sq, struct weft_request *request)
 {
 	bool stalled;
 
 	spin_lock_bh(&sq->lock);
-	list_del_init(&request->unanswered);
-	sq->unanswered_count--;
+	forget_question(sq, request);
 	complete_finished(sq);
 	stalled = sq->stalled;
 	spin_unlock_bh(&sq->lock);
@@ -159,19 +165,84 @@ bool weft_sq_answered(struct weft_sq *sq, struct weft_request *request)
 /* TCP has taken every request framed so far. */
 void weft_sq_sent(struct weft_sq *sq)
 {
-	if (sq->sent == sq->next)
+	if (sq->delivered == sq->next)
 		return;
 	spin_lock_bh(&sq->lock);
-	sq->sent = sq->next;
+	sq->delivered = sq->next;
 	complete_finished(sq);
 	spin_unlock_bh(&sq->lock);
+}
+
+static void deliver_accepted(struct weft_sq *sq)
+{
+	while (sq->delivered != sq->offered &&
+	       (s32)(sq->accepted_messages -
+		     weft_sq_request(sq, sq->delivered)->message) >= 0)
+		sq->delivered++;
+	complete_finished(sq);
+}
+
+/* Before what has been framed is sent: its Ack can arrive inside the send. */
+void weft_sq_offer(struct weft_sq *sq, u32 messages)
+{
+	spin_lock_bh(&sq->lock);
+	sq->offered = sq->next;
+	sq->offered_messages = messages;
+	deliver_accepted(sq);
+	spin_unlock_bh(&sq->lock);
+}
+
+/*
+ * The peer has accepted @messages in all. Returns 1 if the transmitter has been
+ * waiting for this, and -EPROTO if it cannot be true.
+ */
+int weft_sq_accept(struct weft_sq *sq, u32 messages)
+{
+	int result = -EPROTO;
+
+	spin_lock_bh(&sq->lock);
+	if (messages - sq->accepted_messages <=
+	    sq->offered_messages - sq->accepted_messages) {
+		sq->accepted_messages = messages;
+		deliver_accepted(sq);
+		result = sq->stalled;
+	}
+	spin_unlock_bh(&sq->lock);
+	return result;
+}
+
+/* If not, the next weft_sq_accept() asks for the transmitter to be run. */
+bool weft_sq_has_accepted(struct weft_sq *sq, u32 messages)
+{
+	bool accepted;
+
+	spin_lock_bh(&sq->lock);
+	accepted = sq->accepted_messages == messages;
+	sq->stalled = !accepted;
+	spin_unlock_bh(&sq->lock);
+	return accepted;
+}
+
+/* Has all but the accepted messages framed again. Returns how many those are. */
+u32 weft_sq_rewind(struct weft_sq *sq)
+{
+	spin_lock_bh(&sq->lock);
+	while (sq->next != sq->delivered)
+		forget_question(sq, weft_sq_request(sq, --sq->next));
+	sq->offered = sq->next;
+	sq->offered_messages = sq->accepted_messages;
+	spin_unlock_bh(&sq->lock);
+	return sq->offered_messages;
 }
 
 static void forget_answers(struct weft_sq *sq)
 {
 	INIT_LIST_HEAD(&sq->unanswered);
 	sq->unanswered_count = 0;
-	sq->sent = sq->next;
+	sq->delivered = sq->next;
+	sq->offered = sq->next;
+	sq->offered_messages = 0;
+	sq->accepted_messages = 0;
 }
 
 static void flush_started(struct weft_sq *sq)
@@ -190,8 +261,7 @@ static void flush_started(struct weft_sq *sq)
 /* The queue has no connection any more. */
 void weft_sq_flush(struct weft_sq *sq)
 {
-	if (sq->loaded)
-		weft_sq_advance(sq);
+	sq->next = sq->loaded;
 	flush_started(sq);
 
 	weft_ring_want_doorbell(&sq->ring);
@@ -212,7 +282,7 @@ void weft_sq_discard(struct weft_sq *sq)
 {
 	spin_lock_bh(&sq->lock);
 	sq->next = weft_ring_head(&sq->ring);
-	sq->loaded = false;
+	sq->loaded = sq->next;
 	sq->tail = sq->next;
 	forget_answers(sq);
 	weft_ring_consumed(&sq->ring, sq->tail);

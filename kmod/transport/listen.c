@@ -86,6 +86,8 @@ static int open_port(struct socket *sock, struct sockaddr_storage address,
 		weft_socket_set_tos(sock, tos);
 	if (address.ss_family == AF_INET6)
 		err = weft_socket_set(sock, SOL_IPV6, IPV6_V6ONLY, v6only);
+	/* An address that is still tentative will do. */
+	err = err ?: weft_socket_set(sock, SOL_IP, IP_FREEBIND, true);
 	if (err)
 		return err;
 	/* A server may restart while its last run's connections are offloaded. */

@@ -403,6 +403,9 @@ static struct socket *dial(struct net *net, struct sockaddr_storage *local,
 		return sock;
 	weft_socket_configure(sock, options);
 	err = weft_socket_bind(sock, local);
+	/* TCP takes a socket's own SYN for a simultaneous open. */
+	if (!err && options->to_self)
+		kernel_getsockname(sock, (struct sockaddr *)remote);
 	if (!err)
 		err = kernel_connect(sock, weft_sockaddr(remote),
 				     weft_address_length(remote), O_NONBLOCK);
@@ -433,7 +436,7 @@ weft_socket_connect(struct net *net, const struct sockaddr_storage *local,
 
 	stream = weft_socket_adopt(sock);
 	if (!IS_ERR(stream)) {
-		stream->remote = *remote;
+		stream->remote = to;
 		to_socket(stream)->connecting = true;
 	}
 	return stream;

@@ -17,6 +17,7 @@ struct weft_stream_options {
 	char congestion[WEFT_CONGESTION_NAME]; /* empty for the default */
 	unsigned int peer_timeout_ms; /* zero for none */
 	u8 tos;
+	bool to_self; /* a socket that receives what it sends */
 };
 
 /* Why a connection runs on a socket, though its link has an engine. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* iw_cm's calls. None of them waits for the network. */
+#include "conn/rendezvous.h"
 #include "verbs/verbs.h"
 
 /* iw_cm calls iw_add_ref next, which would be too late: see hold_qp(). */
@@ -128,7 +129,7 @@ static int join(struct iw_cm_id *id, const struct iw_cm_conn_param *param,
 	mutex_lock(&qp->control);
 	if (!is_callers(qp, id))
 		err = -EPERM;
-	else if (READ_ONCE(qp->conn))
+	else if (READ_ONCE(qp->conn) || weft_rendezvous_is_on(qp))
 		err = -EISCONN;
 	else if (qp->destroyed || READ_ONCE(qp->state) > IB_QPS_RTR)
 		err = -EINVAL;

@@ -42,6 +42,7 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 		.max_srq_wr = WEFT_MAX_SRQ_WR,
 		.max_srq_sge = WEFT_MAX_SGE,
 		.max_pkeys = 1,
+		.local_ca_ack_delay = WEFT_MIN_ACK_TIMEOUT,
 		.timestamp_mask = U64_MAX,
 		.hca_core_clock = NSEC_PER_MSEC, /* in kHz */
 	};
@@ -75,7 +76,7 @@ static int query_port(struct ib_device *device, u32 port,
 		.active_mtu = ib_mtu_int_to_enum(READ_ONCE(link->netdev->mtu)),
 		.port_cap_flags = IB_PORT_CM_SUP,
 		.max_msg_sz = WEFT_MAX_MESSAGE,
-		.gid_tbl_len = 1,
+		.gid_tbl_len = WEFT_GIDS,
 		.pkey_tbl_len = 1,
 		.active_speed = link->speed,
 		.active_width = link->width,
@@ -86,23 +87,9 @@ static int query_port(struct ib_device *device, u32 port,
 static int get_port_immutable(struct ib_device *device, u32 port,
 			      struct ib_port_immutable *immutable)
 {
-	immutable->gid_tbl_len = 1;
+	immutable->gid_tbl_len = WEFT_GIDS;
 	immutable->pkey_tbl_len = 1;
 	immutable->core_cap_flags = RDMA_CORE_PORT_IWARP;
-	return 0;
-}
-
-/* The core drops a GID of zero, and finds no device without one. */
-static int query_gid(struct ib_device *device, u32 port, int index,
-		     union ib_gid *gid)
-{
-	struct weft_link *link = to_weft_link(device);
-
-	*gid = (union ib_gid){};
-	if (is_zero_ether_addr(link->mac))
-		gid->global.interface_id = device->node_guid;
-	else
-		memcpy(gid->raw, link->mac, ETH_ALEN);
 	return 0;
 }
 
@@ -117,6 +104,5 @@ const struct ib_device_ops weft_device_ops = {
 	.query_device = query_device,
 	.query_port = query_port,
 	.get_port_immutable = get_port_immutable,
-	.query_gid = query_gid,
 	.query_pkey = query_pkey,
 };

@@ -7,8 +7,6 @@
 
 #include "verbs/verbs.h"
 
-#define DRIVER_ID ((enum rdma_driver_id)WEFT_DRIVER_ID)
-
 /* Keeps a netdev from getting two links at once. */
 static DEFINE_MUTEX(add_mutex);
 
@@ -31,6 +29,7 @@ static void release_link(struct ib_device *device)
 
 	weft_offer_withdraw_all(link);
 	xa_destroy(&link->handles);
+	xa_destroy(&link->waiting);
 	xa_destroy(&link->regions.table);
 	free_percpu(link->counters);
 	dev_put(link->netdev);
@@ -38,7 +37,7 @@ static void release_link(struct ib_device *device)
 
 static const struct ib_device_ops link_ops = {
 	.owner = THIS_MODULE,
-	.driver_id = DRIVER_ID,
+	.driver_id = WEFT_DRIVER,
 	.uverbs_abi_ver = WEFT_ABI_VERSION,
 	.device_group = &weft_settings_group,
 	.enable_driver = enable_link,
@@ -48,7 +47,7 @@ static const struct ib_device_ops link_ops = {
 static const struct ib_device_ops *const all_ops[] = {
 	&link_ops,    &weft_device_ops,	 &weft_context_ops, &weft_mr_ops,
 	&weft_cq_ops, &weft_qp_ops,	 &weft_srq_ops,	    &weft_post_ops,
-	&weft_cm_ops, &weft_counter_ops,
+	&weft_cm_ops, &weft_counter_ops, &weft_gid_ops,
 };
 
 static void read_mac(struct weft_link *link)
@@ -97,8 +96,12 @@ static int create_link(const char *name, struct net_device *netdev)
 	xa_init_flags(&link->handles, XA_FLAGS_ALLOC);
 	xa_init_flags(&link->offers, XA_FLAGS_ALLOC);
 	xa_init_flags(&link->regions.table, XA_FLAGS_ALLOC);
+	xa_init(&link->waiting);
+	mutex_init(&link->doors_mutex);
+	INIT_LIST_HEAD(&link->doors);
 	read_mac(link);
 	describe_device(link);
+	weft_gids_init(link);
 
 	link->counters = alloc_percpu(struct weft_counters);
 	err = link->counters ? ib_device_set_netdev(&link->ibdev, netdev, 1) :
@@ -121,26 +124,9 @@ static void follow_state(struct weft_link *link)
 	weft_announce_port(&link->ibdev, link->netdev, up);
 }
 
-static void follow_mac(struct weft_link *link)
-{
-	struct ib_event event = {
-		.device = &link->ibdev,
-		.element.port_num = 1,
-		.event = IB_EVENT_GID_CHANGE,
-	};
-
-	if (link->netdev->addr_len != ETH_ALEN ||
-	    !memcmp(link->mac, link->netdev->dev_addr, ETH_ALEN))
-		return;
-	read_mac(link);
-	/* A core that matches by netdev can oops if the table is rebuilt. */
-	if (!weft_core_matches_by_netdev(&link->ibdev))
-		ib_dispatch_event(&event);
-}
-
 static void follow_netdev(struct net_device *netdev, bool gone)
 {
-	struct ib_device *device = ib_device_get_by_netdev(netdev, DRIVER_ID);
+	struct ib_device *device = ib_device_get_by_netdev(netdev, WEFT_DRIVER);
 
 	ASSERT_RTNL();
 
@@ -152,7 +138,8 @@ static void follow_netdev(struct net_device *netdev, bool gone)
 		strscpy(device->iw_ifname, netdev->name,
 			sizeof(device->iw_ifname));
 		follow_state(to_weft_link(device));
-		follow_mac(to_weft_link(device));
+		read_mac(to_weft_link(device));
+		weft_gids_refresh(netdev);
 	}
 	ib_device_put(device);
 }
@@ -176,7 +163,7 @@ static int on_netdev_event(struct notifier_block *block, unsigned long event,
 
 static int check_netdev(struct net_device *netdev)
 {
-	struct ib_device *other = ib_device_get_by_netdev(netdev, DRIVER_ID);
+	struct ib_device *other = ib_device_get_by_netdev(netdev, WEFT_DRIVER);
 
 	if (other) {
 		pr_err("weft: %s already has the link %s\n", netdev->name,
@@ -226,14 +213,17 @@ int weft_links_init(void)
 {
 	int err = register_netdevice_notifier(&netdev_notifier);
 
-	if (!err)
-		rdma_link_register(&link_type);
-	return err;
+	if (err)
+		return err;
+	weft_gids_follow();
+	rdma_link_register(&link_type);
+	return 0;
 }
 
 void weft_links_exit(void)
 {
 	rdma_link_unregister(&link_type);
-	ib_unregister_driver(DRIVER_ID);
+	ib_unregister_driver(WEFT_DRIVER);
+	weft_gids_unfollow();
 	unregister_netdevice_notifier(&netdev_notifier);
 }

@@ -130,61 +130,6 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	return 0;
 }
 
-/* The connection, not the consumer, takes a QP to RTS. */
-static int change_state(struct weft_qp *qp, enum ib_qp_state state)
-{
-	bool connected = READ_ONCE(qp->conn);
-	enum ib_qp_state now = READ_ONCE(qp->state);
-
-	switch (state) {
-	case IB_QPS_RESET:
-		weft_qp_reset(qp);
-		qp->attr = (struct ib_qp_attr){};
-		return 0;
-	case IB_QPS_INIT:
-	case IB_QPS_RTR:
-		if (connected || now > IB_QPS_RTR)
-			return -EINVAL;
-		weft_qp_set_state(qp, state);
-		return 0;
-	case IB_QPS_RTS:
-		return now == IB_QPS_RTS ? 0 : -EINVAL;
-	case IB_QPS_SQD:
-		/* This is how iw_cm asks for an orderly close. */
-		weft_qp_disconnect(qp);
-		return 0;
-	case IB_QPS_ERR:
-		weft_qp_fail(qp);
-		return 0;
-	default:
-		return -EINVAL;
-	}
-}
-
-static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-		     struct ib_udata *udata)
-{
-	struct weft_qp *qp = to_weft_qp(ibqp);
-	int err = 0;
-
-	if (mask & ~IB_QP_ATTR_STANDARD_BITS || mask & IB_QP_CAP)
-		return -EOPNOTSUPP;
-
-	/* iw_cm's disconnect holds no reference, and may race with a destroy. */
-	if (!refcount_inc_not_zero(&qp->handle->users))
-		return -EINVAL;
-	mutex_lock(&qp->control);
-	if (qp->destroyed)
-		err = -EINVAL;
-	else if (mask & IB_QP_STATE)
-		err = change_state(qp, attr->qp_state);
-	if (!err && mask & IB_QP_ACCESS_FLAGS)
-		qp->attr.qp_access_flags = attr->qp_access_flags;
-	mutex_unlock(&qp->control);
-	weft_handle_put(qp->handle);
-	return err;
-}
-
 static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		    struct ib_qp_init_attr *init)
 {
@@ -194,7 +139,9 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	attr->qp_state = READ_ONCE(qp->state);
 	attr->cur_qp_state = attr->qp_state;
 	attr->port_num = 1;
-	attr->path_mtu = ib_mtu_int_to_enum(READ_ONCE(qp->link->netdev->mtu));
+	if (!attr->path_mtu)
+		attr->path_mtu =
+			ib_mtu_int_to_enum(READ_ONCE(qp->link->netdev->mtu));
 	report_caps(qp, &attr->cap);
 
 	*init = (struct ib_qp_init_attr){
@@ -214,7 +161,7 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 
 const struct ib_device_ops weft_qp_ops = {
 	.create_qp = create_qp,
-	.modify_qp = modify_qp,
+	.modify_qp = weft_modify_qp,
 	.query_qp = query_qp,
 	.destroy_qp = destroy_qp,
 	INIT_RDMA_OBJ_SIZE(ib_qp, weft_qp, ibqp),

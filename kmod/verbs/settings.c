@@ -14,9 +14,8 @@ const struct weft_settings weft_default_settings = {
 	.setup_timeout_ms = 10 * MSEC_PER_SEC,
 	.peer_timeout_ms = 30 * MSEC_PER_SEC,
 	.receive_wait_ms = 2 * MSEC_PER_SEC,
+	.rendezvous_port = ROCE_V2_UDP_DPORT,
 };
-
-#define HOUR_MS (3600 * MSEC_PER_SEC)
 
 struct setting;
 
@@ -213,8 +212,9 @@ SETTING(rtr, set, "none, or a list of read, write and send",
 SETTING(mpa_revision, number, "1 or 2", .min = 1, .max = 2);
 SETTING(assumed_reads, number, "1 to 128", .min = 1, .max = WEFT_MAX_READS);
 SETTING(setup_timeout_ms, number, "100 to 60000", .min = 100, .max = 60000);
-SETTING(peer_timeout_ms, number, "0 to 3600000", .max = HOUR_MS);
-SETTING(receive_wait_ms, number, "0 to 3600000", .max = HOUR_MS);
+SETTING(peer_timeout_ms, number, "0 to 3600000", .max = WEFT_MAX_WAIT_MS);
+SETTING(receive_wait_ms, number, "0 to 3600000", .max = WEFT_MAX_WAIT_MS);
+SETTING(rendezvous_port, number, "1024 to 65535", .min = 1024, .max = U16_MAX);
 SETTING(congestion, algorithm, "default, or an algorithm that TCP has");
 
 static struct attribute *attributes[] = {
@@ -230,6 +230,7 @@ static struct attribute *attributes[] = {
 	&setup_timeout_ms_setting.attr.attr,
 	&peer_timeout_ms_setting.attr.attr,
 	&receive_wait_ms_setting.attr.attr,
+	&rendezvous_port_setting.attr.attr,
 	&congestion_setting.attr.attr,
 	NULL,
 };

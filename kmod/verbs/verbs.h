@@ -5,6 +5,7 @@
 
 #include "conn/conn.h"
 
+#define WEFT_DRIVER ((enum rdma_driver_id)WEFT_DRIVER_ID)
 #define WEFT_MAX_HANDLES SZ_1M
 #define WEFT_MAX_PDS SZ_256K
 
@@ -66,6 +67,19 @@ void weft_handle_publish(struct weft_handle *handle);
 struct weft_handle *weft_handle_get(struct weft_link *link, u32 number);
 void weft_handle_put(struct weft_handle *handle);
 void weft_handle_retire(struct weft_link *link, struct weft_handle *handle);
+
+/* gids.c */
+extern const struct ib_device_ops weft_gid_ops;
+void weft_gids_init(struct weft_link *link);
+void weft_gids_refresh(struct net_device *netdev);
+bool weft_gids_get_address(struct weft_link *link, u32 index,
+			   union ib_gid *gid);
+void weft_gids_follow(void);
+void weft_gids_unfollow(void);
+
+/* modify.c */
+int weft_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		   struct ib_udata *udata);
 
 /* srq.c */
 extern const struct ib_device_ops weft_srq_ops;

@@ -28,6 +28,8 @@ static const struct setting {
 	  WORDS("99", "60001", "500ms") },
 	{ "peer_timeout_ms", "30000", WORDS("0", "3600000"), WORDS("3600001") },
 	{ "receive_wait_ms", "2000", WORDS("0", "3600000"), WORDS("3600001") },
+	{ "rendezvous_port", "4791", WORDS("1024", "65535"),
+	  WORDS("0", "1023", "65536") },
 	{ "congestion", "default", WORDS("reno"),
 	  WORDS("a-name-too-long-for-tcp") },
 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "verbs.h"
+#include "rendezvous.h"
 
 #define BACKLOG 128
 /* The most that InfiniBand allows. iWARP ignores it. */
@@ -32,7 +32,7 @@ struct end *end_new(enum host host)
 /* Otherwise a test could pass without ever touching the link it names. */
 static void check_link(const struct end *end)
 {
-	const char *name = ibv_get_device_name(end->id->verbs->device);
+	const char *name = ibv_get_device_name(end_context(end)->device);
 
 	if (strcmp(name, host_link(end->host)))
 		fail("rdma_cm chose %s, not %s", name, host_link(end->host));
@@ -114,7 +114,7 @@ static void settle_options(struct end_options *options)
 
 static void create_queues(struct end *end)
 {
-	struct ibv_context *verbs = end->id->verbs;
+	struct ibv_context *verbs = end_context(end);
 	struct ibv_comp_channel *channel;
 	struct ibv_srq_init_attr srq = {
 		.attr.max_wr = end->options.srq_wr,
@@ -144,8 +144,10 @@ static void create_qp(struct end *end)
 		.cap.max_inline_data = end->options.inline_bytes,
 	};
 
-	expect_ok(rdma_create_qp(end->id, end->pd, &attr));
-	end->qp = end->id->qp;
+	if (end->id)
+		expect_ok(rdma_create_qp(end->id, end->pd, &attr));
+	end->qp = end->id ? end->id->qp :
+			    expect_ptr(ibv_create_qp(end->pd, &attr));
 	end->cap = attr.cap;
 }
 
@@ -165,6 +167,26 @@ void end_create_qp(struct end *end, const struct end_options *options)
 		create_queues(end);
 	}
 	create_qp(end);
+}
+
+static struct ibv_context *open_link(enum host host)
+{
+	struct ibv_device **devices = expect_ptr(ibv_get_device_list(NULL));
+
+	for (; *devices; devices++)
+		if (!strcmp(ibv_get_device_name(*devices), host_link(host)))
+			return expect_ptr(ibv_open_device(*devices));
+	fail("there is no link %s", host_link(host));
+}
+
+struct end *end_open(enum host host, const struct end_options *options)
+{
+	struct end *end = allocate_end(host);
+
+	end->verbs = options && options->share ? end_context(options->share) :
+						 open_link(host);
+	end_create_qp(end, options);
+	return end;
 }
 
 static void negotiate(struct end *end,
@@ -215,6 +237,8 @@ struct pair pair_connect(const struct pair_options *options)
 	struct pair pair;
 
 	options = options ?: &defaults;
+	if (getenv("WEFT_RENDEZVOUS"))
+		return pair_meet(options);
 	pair.listener = end_listen(HOST_B, options->family ?: AF_INET);
 	pair.client = end_resolve(HOST_A,
 				  rdma_get_local_addr(pair.listener->id));
@@ -244,14 +268,20 @@ static void destroy_queues(struct end *end)
 
 void end_destroy(struct end *end)
 {
-	struct rdma_event_channel *channel = end->id->channel;
-
-	if (end->id->qp)
+	if (!end->id)
+		expect_ok(ibv_destroy_qp(end->qp));
+	else if (end->id->qp)
 		rdma_destroy_qp(end->id);
 	if (end->pd && !end->options.share)
 		destroy_queues(end);
-	expect_ok(rdma_destroy_id(end->id));
-	rdma_destroy_event_channel(channel);
+	if (end->id) {
+		struct rdma_event_channel *channel = end->id->channel;
+
+		expect_ok(rdma_destroy_id(end->id));
+		rdma_destroy_event_channel(channel);
+	} else if (!end->options.share) {
+		expect_ok(ibv_close_device(end->verbs));
+	}
 	free(end);
 }
 
@@ -259,14 +289,20 @@ void pair_destroy(struct pair *pair)
 {
 	end_destroy(pair->client);
 	end_destroy(pair->server);
-	end_destroy(pair->listener);
+	if (pair->listener)
+		end_destroy(pair->listener);
+}
+
+struct ibv_context *end_context(const struct end *end)
+{
+	return end->id ? end->id->verbs : end->verbs;
 }
 
 struct ibv_device_attr end_device(const struct end *end)
 {
 	struct ibv_device_attr attr;
 
-	expect_ok(ibv_query_device(end->id->verbs, &attr));
+	expect_ok(ibv_query_device(end_context(end), &attr));
 	return attr;
 }
 

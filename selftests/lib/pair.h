@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Connections made through rdma_cm, with both ends in this one process. */
+/* Connections with both ends in this one process, mostly through rdma_cm. */
 #ifndef SELFTESTS_PAIR_H
 #define SELFTESTS_PAIR_H
 
@@ -42,6 +42,7 @@ struct end {
 	enum host host;
 	struct end_options options; /* with the defaults filled in */
 	struct rdma_cm_id *id;
+	struct ibv_context *verbs; /* if it has no id */
 	struct cm_event event; /* the latest */
 	struct ibv_pd *pd;
 	struct ibv_cq *cq; /* for both queues */
@@ -65,7 +66,10 @@ struct pair {
 	struct end *client, *server, *listener;
 };
 
-/* A client on HOST_A connected to a server on HOST_B. @options may be NULL. */
+/*
+ * A client on HOST_A connected to a server on HOST_B. @options may be NULL.
+ * With WEFT_RENDEZVOUS set they meet without rdma_cm, and there is no listener.
+ */
 struct pair pair_connect(const struct pair_options *options);
 void pair_destroy(struct pair *pair);
 
@@ -81,9 +85,12 @@ void end_greet(struct end *from, struct end *to);
 
 /* An unbound id, for tests that make their own rdma_cm calls. */
 struct end *end_new(enum host host);
+/* No id, and a new QP: see rendezvous.h. */
+struct end *end_open(enum host host, const struct end_options *options);
 /* Its buffers must have been freed, and the ends that share it destroyed. */
 void end_destroy(struct end *end);
 
+struct ibv_context *end_context(const struct end *end);
 struct ibv_device_attr end_device(const struct end *end);
 enum ibv_qp_state end_state(const struct end *end);
 

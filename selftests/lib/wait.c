@@ -70,9 +70,9 @@ bool wait_completion(struct end *end, struct ibv_wc *wc, int ms)
 
 bool wait_async_event(struct end *end, struct ibv_async_event *event, int ms)
 {
-	if (!readable_by(end->id->verbs->async_fd, now_ms() + ms))
+	if (!readable_by(end_context(end)->async_fd, now_ms() + ms))
 		return false;
-	expect_ok(ibv_get_async_event(end->id->verbs, event));
+	expect_ok(ibv_get_async_event(end_context(end), event));
 	ibv_ack_async_event(event);
 	return true;
 }

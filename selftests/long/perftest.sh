@@ -1,9 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# perftest with the verbs that smoke.sh leaves out, since siw lacks most of them.
+# perftest with the verbs that smoke.sh leaves out, since siw lacks most of them,
+# and then without rdma_cm.
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
-require ib_{send,write,atomic}_{bw,lat}
+require ib_{send,write,read,atomic}_{bw,lat}
 
 port=18515
 
@@ -11,7 +12,7 @@ port=18515
 # of all QPs. perftest checks each completion, but never looks at the data.
 completes()
 {
-	local options=(-R -F -p "$port" -n 50 "${@:4}")
+	local options=(-F -p "$port" -n 50 "${@:4}")
 
 	[[ $1 == ib_atomic_* ]] || options+=(-s "$2")
 	client_server "$port" "$1" -d "$link_b" "${options[@]}" --bind_source_ip "$ip_b" -- \
@@ -26,14 +27,26 @@ run()
 }
 
 pair_up "$driver" "$driver"
-run ib_send_bw 65536 50 --use-srq
+run ib_send_bw 65536 50 -R --use-srq
 # Not both at once. On iWARP perftest gives credits to the QP that an SRQ's
 # receive was posted for, and one that gets more than it has sent stops posting.
-run ib_send_bw 4096 200 -q 4
-run ib_send_lat 64 50 --use-srq
+run ib_send_bw 4096 200 -R -q 4
+run ib_send_lat 64 50 -R --use-srq
+run ib_write_bw 65536 50 -R --write_with_imm
+run ib_write_bw 4096 200 -R --write_with_imm -q 4
+run ib_write_lat 64 50 -R --write_with_imm
+for operation in FETCH_AND_ADD CMP_AND_SWAP; do
+	run ib_atomic_bw 8 50 -R -A $operation
+	run ib_atomic_lat 8 50 -R -A $operation
+done
+
+for verb in write read send; do
+	run ib_${verb}_bw 65536 50
+	run ib_${verb}_bw 4096 200 -q 4
+	run ib_${verb}_lat 64 50
+done
+run ib_send_bw 4096 200 --use-srq -q 4
 run ib_write_bw 65536 50 --write_with_imm
-run ib_write_bw 4096 200 --write_with_imm -q 4
-run ib_write_lat 64 50 --write_with_imm
 for operation in FETCH_AND_ADD CMP_AND_SWAP; do
 	run ib_atomic_bw 8 50 -A $operation
 	run ib_atomic_lat 8 50 -A $operation

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# rdma-core's pyverbs suite. Other drivers are only counted, not judged.
+# rdma-core's pyverbs suite, on weft and on rxe for comparison.
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 require python3 gunzip
@@ -8,11 +8,9 @@ require python3 gunzip
 suite=/usr/share/doc/rdma-core/tests
 [ -d $suite ] || skip_all "python3-pyverbs is not installed"
 
-# The tests that may fail or skip, as "CAUSE: PATTERN". The first pattern to
-# match a line of $tmp/results decides.
+# The tests that may fail or skip on weft, as "CAUSE: PATTERN". The first pattern
+# to match a line of $tmp/weft decides.
 excuses='
-QP connected without rdma_cm: ERROR .*Failed to modify QP state to RTS
-QP connected without rdma_cm: test_query_gid_ex_bad_flow skipped .All gid indices
 UD: skipped .(Create (AH|UD QP|QP type 4)|Multicast)
 UD: (_ud_.*|rdmacm_async_udp_traffic) skipped
 UD: QpExTestCase.*_bad_flow skipped .Extended QP
@@ -24,7 +22,7 @@ vendor: one make of hardware: ^test_(mlx5|efa|cuda).* skipped
 vendor: raw packet QPs: skipped .Create (Raw Packet QP|QP type 8)
 vendor: device memory, dma-buf: skipped .Device (memory|/dev/dri)
 vendor: parent domains, import, tag matching: ^test_(parent_domain|shared_pd|tag_matching)\..* skipped
-ruled out for iWARP by the RDMA core: test_rdmacm_async_traffic(_external_qp)? ERROR .*active/passive side
+rdma_establish, which the RDMA core refuses on iWARP: test_rdmacm_async_traffic_external_qp ERROR .*active/passive side
 '
 
 # rxe routes in the first namespace, wherever its netdev is.
@@ -38,24 +36,20 @@ rxe_up()
 	wait_for 20 link_is_active "rxe_$$"
 }
 
+# run_suite DRIVER LINK [PREFIX...]: leaves the verdicts in $tmp/DRIVER. Python
+# crashes some time after a failure in test_cq, so that has a process of its own.
 run_suite()
 {
-	local command=(python3 -W ignore tests/run_tests.py -v)
+	local command=("${@:3}" python3 -W ignore tests/run_tests.py -v --dev "$2") others
 
-	cp -r $suite "$tmp/tests"
-	gunzip -r "$tmp/tests"
 	cd "$tmp"
 	export PYTHONPATH=$tmp
-	# Unless it is named, the suite takes a MAC address GID for an empty one,
-	# and skips every test with traffic.
-	if [ "$driver" = rxe ]; then
-		"${command[@]}" --dev "rxe_$$" 2>log || true
-	else
-		in_a "${command[@]}" --dev "$link_a" --gid 0 2>log || true
-	fi
-	tabulate <log >results
-	grep -q "^Ran $(wc -l <results) tests" log || fail "$(tail -n 40 log)"
-	grep -q " ok" results
+	mapfile -t others < <(basename -s .py tests/test_*.py | grep -vx test_cq)
+	"${command[@]}" test_cq 2>log || true
+	"${command[@]}" "${others[@]}" 2>>log || true
+	tabulate <log >"$1"
+	expect "$(wc -l <"$1")" awk '/^Ran [0-9]+ tests/ { ran += $2 } END { print ran }' log
+	grep -q " ok" "$1"
 }
 
 # Prints "TEST VERDICT REASON" for each test. Python may write any amount
@@ -81,29 +75,34 @@ tabulate()
 count_causes()
 {
 	awk -v rest="$tmp/unexpected" '
-	NR == FNR {
+	FILENAME == "-" {
 		if (!match($0, /.*: /))
 			next
 		cause[++rules] = substr($0, 1, RLENGTH - 2)
 		pattern[rules] = substr($0, RLENGTH + 1)
 		next
 	}
-	{ verdicts[$2]++ }
-	$2 != "ok" {
+	FILENAME ~ /rxe$/ {
+		passes_on_rxe[$1] = $2 == "ok"
+		next
+	}
+	{
 		for (i = 1; i <= rules && $0 !~ pattern[i]; i++)
 			;
-		if (i > rules)
+		kind = $2 == "ok" ? "pass on weft" : i > rules ? "unexpected" : cause[i]
+		if (kind == "unexpected")
 			print >rest
-		count[i > rules ? "unexpected" : cause[i]]++
+		tests[kind]++
+		on_rxe[kind] += passes_on_rxe[$1]
 	}
 	END {
-		printf "# %d pass, %d skip, %d fail\n", verdicts["ok"],
-			verdicts["skipped"], verdicts["FAIL"] + verdicts["ERROR"]
+		print "# tests, and those of them that pass on rxe"
+		cause[0] = "pass on weft"
 		cause[++rules] = "unexpected"
-		for (i = 1; i <= rules; i++)
+		for (i = 0; i <= rules; i++)
 			if (cause[i] != cause[i - 1])
-				printf "# %4d %s\n", count[cause[i]], cause[i]
-	}' - "$tmp/results" <<<"$excuses"
+				printf "# %4d %4d %s\n", tests[cause[i]], on_rxe[cause[i]], cause[i]
+	}' - "$tmp/rxe" "$tmp/weft" <<<"$excuses"
 }
 
 all_excused()
@@ -111,14 +110,13 @@ all_excused()
 	[ ! -s "$tmp/unexpected" ] || fail "$(<"$tmp/unexpected")"
 }
 
-if [ "$driver" = rxe ]; then
-	rxe_up
-else
-	pair_up "$driver" "$driver"
-fi
-touch "$tmp/results"
-timeout=800 check "every test of the suite reaches a verdict" run_suite
+cp -r $suite "$tmp/tests"
+gunzip -r "$tmp/tests"
+touch "$tmp/weft" "$tmp/rxe"
+pair_up weft weft
+timeout=800 check "every test reaches a verdict on weft" run_suite weft "$link_a" in_a
+pair_down
+rxe_up
+timeout=800 check "every test reaches a verdict on rxe" run_suite rxe "rxe_$$"
 count_causes
-if [ "$driver" = weft ]; then
-	check "every test passes, or has a known cause" all_excused
-fi
+check "every test passes on weft, or has a known cause" all_excused

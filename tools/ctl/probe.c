@@ -10,9 +10,6 @@
 #include "ctl.h"
 #include "proto/start.h"
 
-/* Marks a depth that the peer leaves to the application: RFC 6581 section 9.1. */
-#define DEPTH_UNTOLD 0x3fff
-
 struct probe {
 	const char *host;
 	char port[8];
@@ -113,7 +110,7 @@ static bool shake_hands(struct probe *probe, u8 revision)
 
 static void put_depth(const char *key, u16 depth)
 {
-	if (depth != DEPTH_UNTOLD)
+	if (depth != WEFT_DEPTH_UNTOLD)
 		put_number(key, depth);
 }
 

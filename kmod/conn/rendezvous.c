@@ -1,0 +1,473 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Finds a QP's peer. From RTR on it listens, and from RTS on it also dials,
+ * until a connection has been made. It never makes a second one.
+ */
+#include <rdma/ib_addr.h>
+
+#include "conn/rendezvous.h"
+
+/* A peer dials when it reaches RTS, so only waiting work is cause to hurry. */
+#define IDLE_BACKOFF HZ
+#define MAX_IDLE_BACKOFF (64 * HZ)
+#define PRESSED_BACKOFF (HZ / 50)
+#define MAX_PRESSED_BACKOFF (4 * HZ)
+#define DIALS_PER_PATIENCE 16
+
+static struct sockaddr_storage address_of(const struct weft_rendezvous *rv,
+					  const union ib_gid *gid, u16 port)
+{
+	struct sockaddr_storage address = {};
+	struct sockaddr_in6 *v6 = (void *)&address;
+
+	rdma_gid2ip((struct sockaddr *)&address, gid);
+	((struct sockaddr_in *)&address)->sin_port = htons(port);
+	if (address.ss_family == AF_INET6 &&
+	    rdma_link_local_addr(&v6->sin6_addr))
+		v6->sin6_scope_id = READ_ONCE(rv->qp->link->netdev->ifindex);
+	return address;
+}
+
+/* Decides between two dials that cross. Zero for a QP that names itself. */
+static int compare_with_peer(const struct weft_rendezvous *rv)
+{
+	return memcmp(&rv->gid, &rv->peer_gid, sizeof(rv->gid)) ?:
+		       (int)(rv->hello.from_qp - rv->hello.to_qp);
+}
+
+struct weft_conn *weft_rendezvous_new_conn(struct weft_link *link,
+					   struct net *net)
+{
+	struct weft_conn *conn = weft_conn_create(link, net);
+
+	if (conn) {
+		conn->rendezvous = true;
+		conn->handshake.wishes.revision = 2;
+		conn->handshake.wishes.rtr = WEFT_RTR_NONE;
+	}
+	return conn;
+}
+
+/* Our ORD is applied later, since a responder may not be in RTS yet. */
+static int join(struct weft_rendezvous *rv, struct weft_conn *conn)
+{
+	struct weft_qp *qp = rv->qp;
+	u8 data[WEFT_HELLO];
+	struct iw_cm_conn_param param = {
+		.private_data = data,
+		.private_data_len = sizeof(data),
+		.ird = qp->attr.max_dest_rd_atomic,
+		.ord = WEFT_MAX_READS,
+	};
+
+	conn->tos = qp->attr.ah_attr.grh.traffic_class;
+	conn->options_changed = conn->tos;
+	conn->handshake.hello = rv->hello;
+	if (conn->initiator)
+		conn->handshake.hello.send_psn = qp->attr.sq_psn;
+	weft_hello_encode(&conn->handshake.hello, data);
+	return conn->initiator ? weft_conn_adopt(conn, qp, NULL, &param) :
+				 weft_conn_accept(conn, qp, NULL, &param);
+}
+
+static void dial(struct weft_rendezvous *rv)
+{
+	struct weft_conn *conn = weft_rendezvous_new_conn(rv->qp->link,
+							  rv->net);
+
+	if (!conn)
+		return;
+	conn->initiator = true;
+	conn->to_self = !compare_with_peer(rv);
+	conn->local = address_of(rv, &rv->gid, 0);
+	conn->remote = address_of(rv, &rv->peer_gid, rv->port);
+	if (!join(rv, conn)) {
+		weft_conn_get(conn);
+		weft_conn_handle(conn, WEFT_EV_CONNECT);
+	}
+	weft_conn_put(conn);
+}
+
+/* Is it without a connection, once a dial up to @latest has been withdrawn? */
+static bool is_alone(struct weft_qp *qp, enum weft_cm_state latest)
+{
+	struct weft_conn *conn = weft_qp_get_conn(qp);
+	bool gone;
+
+	if (!conn)
+		return true;
+	gone = weft_conn_withdraw(conn, latest);
+	weft_conn_put(conn);
+	return gone;
+}
+
+/* Of two requests that are both under way, the lower end's wins. */
+static void answer(struct weft_rendezvous *rv)
+{
+	struct xarray *waiting = &rv->qp->link->waiting;
+	struct weft_conn *conn;
+
+	xa_lock(waiting);
+	conn = rv->offer;
+	rv->offer = NULL;
+	xa_unlock(waiting);
+	if (!conn)
+		return;
+	if (!rv->door ||
+	    !is_alone(rv->qp, compare_with_peer(rv) < 0 ?
+				      WEFT_CM_CONNECTING :
+				      WEFT_CM_AWAIT_REPLY) ||
+	    READ_ONCE(rv->met) || READ_ONCE(rv->qp->state) == IB_QPS_ERR ||
+	    join(rv, conn))
+		weft_conn_reject(conn, NULL, 0);
+	weft_conn_put(conn);
+}
+
+/* Returns what is wrong with a request for @rv's QP, or NULL. */
+static const char *objection(const struct weft_rendezvous *rv,
+			     struct weft_conn *conn)
+{
+	static const char *const causes[] = {
+		[WEFT_HELLO_WRONG_QP] = "the QP waits for another QP number",
+		[WEFT_HELLO_WRONG_PSN] = "the QP waits for another PSN",
+	};
+	union ib_gid gid;
+
+	rdma_ip2gid((struct sockaddr *)&conn->remote, &gid);
+	if (conn->lobby != &rv->door->lobby ||
+	    memcmp(&gid, &rv->peer_gid, sizeof(gid)))
+		return "the QP waits for another GID";
+	return causes[weft_hello_judge(&rv->hello, &conn->handshake.peer_hello,
+				       false)];
+}
+
+/* The answer needs the QP's mutex, which comes before the connection's. */
+int weft_rendezvous_offer(struct weft_lobby *lobby, struct weft_conn *conn)
+{
+	struct weft_hello *hello = &conn->handshake.peer_hello;
+	struct xarray *waiting = &conn->link->waiting;
+	const char *cause = "no valid hello";
+	struct weft_rendezvous *rv = NULL;
+	bool taken;
+
+	xa_lock(waiting);
+	if (weft_hello_decode(hello, &conn->handshake.peer)) {
+		rv = xa_load(waiting, hello->to_qp);
+		cause = rv ? objection(rv, conn) : NULL;
+	}
+	taken = rv && !cause && !rv->offer;
+	if (taken) {
+		weft_conn_get(conn);
+		rv->offer = conn;
+		weft_rendezvous_kick(rv->qp);
+	}
+	xa_unlock(waiting);
+
+	if (cause)
+		weft_conn_note(conn, -EPROTO, cause);
+	return taken ? 0 : -ECONNREFUSED;
+}
+
+static void stop_waiting(struct weft_rendezvous *rv)
+{
+	struct weft_door *door = rv->door;
+
+	if (!door)
+		return;
+	xa_erase(&rv->qp->link->waiting, rv->hello.from_qp);
+	rv->door = NULL;
+	answer(rv);
+	weft_door_close(door);
+}
+
+/* Carries out what needs no peer. Returns the request that is left waiting. */
+static struct weft_request *run_alone(struct weft_qp *qp)
+{
+	struct weft_sq *sq = &qp->sq;
+
+	weft_ring_want_doorbell(&sq->ring);
+	for (u32 left = sq->ring.slots; left; left--) {
+		struct weft_request *request = weft_sq_current(sq);
+
+		if (IS_ERR_OR_NULL(request) || request->status ||
+		    !weft_send_is_local(&request->entry))
+			return request;
+		if (!weft_qp_run_locally(qp, &request->entry)) {
+			request->status = IB_WC_MW_BIND_ERR;
+			return request;
+		}
+		weft_sq_advance(sq);
+		weft_sq_offer(sq, 0);
+		cond_resched();
+	}
+	weft_rendezvous_kick(qp);
+	return NULL;
+}
+
+static bool has_waited_enough(struct weft_rendezvous *rv)
+{
+	unsigned long patience = weft_rendezvous_patience(rv->qp);
+
+	if (!rv->pressed) {
+		rv->pressed = true;
+		rv->deadline = jiffies + patience;
+		rv->next_dial = jiffies;
+		rv->backoff = PRESSED_BACKOFF;
+	}
+	return READ_ONCE(rv->met) ||
+	       (patience && time_after_eq(jiffies, rv->deadline));
+}
+
+static void report_absence(struct weft_rendezvous *rv)
+{
+	struct sockaddr_storage peer = address_of(rv, &rv->peer_gid, rv->port);
+	struct weft_link *link = rv->qp->link;
+
+	weft_count(link,
+		   rv->met ? WEFT_CONNECTION_FAILURES : WEFT_SETUP_FAILURES, 1);
+	ibdev_info_ratelimited(&link->ibdev,
+			       "QP %u cannot reach QP %u at %pISpc: %s\n",
+			       rv->hello.from_qp, rv->hello.to_qp, &peer,
+			       READ_ONCE(rv->cause));
+}
+
+/* Stands in for the transmitter. Returns false if the QP has to fail. */
+static bool mind_requests(struct weft_rendezvous *rv)
+{
+	struct weft_qp *qp = rv->qp;
+	struct weft_request *request;
+	bool sound;
+
+	mutex_lock(&qp->send_mutex);
+	request = qp->sender || qp->flushing ? NULL : run_alone(qp);
+	sound = weft_cq_notify(qp->sq.cq) && !IS_ERR(request);
+	if (!sound) {
+		weft_qp_raise(qp, IB_EVENT_QP_FATAL);
+	} else if (request) {
+		if (!request->status && has_waited_enough(rv)) {
+			request->status = IB_WC_RETRY_EXC_ERR;
+			report_absence(rv);
+		}
+		sound = !request->status;
+	}
+	mutex_unlock(&qp->send_mutex);
+	return sound;
+}
+
+static unsigned long max_backoff(const struct weft_rendezvous *rv)
+{
+	unsigned long patience = weft_rendezvous_patience(rv->qp);
+
+	if (!rv->pressed)
+		return MAX_IDLE_BACKOFF;
+	if (!patience)
+		return MAX_PRESSED_BACKOFF;
+	return min_t(unsigned long, patience / DIALS_PER_PATIENCE,
+		     MAX_PRESSED_BACKOFF);
+}
+
+static void wake_at(struct weft_rendezvous *rv, unsigned long when)
+{
+	/* Not mod_delayed_work(), which would put off a kick. */
+	queue_delayed_work(weft_control_wq, &rv->work,
+			   max_t(long, when - jiffies, 1));
+}
+
+/* A connection that is under way kicks the work when it ends. */
+static void keep_dialling(struct weft_rendezvous *rv, bool alone)
+{
+	bool limited = rv->pressed && weft_rendezvous_patience(rv->qp);
+
+	if (alone && time_after_eq(jiffies, rv->next_dial)) {
+		rv->next_dial = jiffies + rv->backoff;
+		rv->backoff = min(2 * rv->backoff, max_backoff(rv));
+		dial(rv);
+	}
+	if (alone && !(limited && time_before(rv->deadline, rv->next_dial)))
+		wake_at(rv, rv->next_dial);
+	else if (limited && !READ_ONCE(rv->qp->sender))
+		wake_at(rv, rv->deadline);
+}
+
+static void pursue(struct weft_rendezvous *rv)
+{
+	struct weft_qp *qp = rv->qp;
+	enum ib_qp_state state;
+	bool alone, met;
+
+	if (READ_ONCE(qp->state) == IB_QPS_RTS && !mind_requests(rv)) {
+		weft_qp_fail(qp);
+		return;
+	}
+	answer(rv);
+	/* This waits for a teardown, so what is read next is its outcome. */
+	alone = is_alone(qp, WEFT_CM_IDLE);
+	state = READ_ONCE(qp->state);
+	met = READ_ONCE(rv->met);
+	if (met || state == IB_QPS_ERR)
+		stop_waiting(rv);
+	else if (state == IB_QPS_RTS)
+		keep_dialling(rv, alone);
+}
+
+static void work(struct work_struct *work)
+{
+	struct weft_rendezvous *rv = container_of(work, typeof(*rv), work.work);
+
+	mutex_lock(&rv->qp->control);
+	if (rv->net)
+		pursue(rv);
+	mutex_unlock(&rv->qp->control);
+}
+
+static void alarm(struct work_struct *work)
+{
+	weft_qp_kick(
+		container_of(work, struct weft_rendezvous, alarm.work)->qp);
+}
+
+void weft_rendezvous_met(struct weft_qp *qp)
+{
+	WRITE_ONCE(qp->rendezvous->met, true);
+	weft_rendezvous_kick(qp);
+}
+
+/* As on InfiniBand, a QP does not notice its peer leave unless it has work out. */
+static bool is_harmless(const struct weft_conn *conn)
+{
+	const struct weft_failure *failure = &conn->failure;
+	struct weft_qp *qp = conn->qp;
+
+	if (failure->error == -ECANCELED)
+		return true;
+	if (READ_ONCE(qp->state) == IB_QPS_ERR || failure->completed ||
+	    failure->error == -EOVERFLOW || failure->body_length ||
+	    conn->rx.receiving)
+		return false;
+	return !conn->announced || !weft_sq_is_busy(&qp->sq);
+}
+
+/*
+ * A step of teardown, with the stream detached. Returns false if TCP had better
+ * deliver what it holds: our last Ack, and no request that is going to fail.
+ */
+bool weft_rendezvous_part(struct weft_conn *conn)
+{
+	struct weft_qp *qp = conn->qp;
+	bool reset = true;
+
+	if (!qp) {
+		/* Attempts in vain are part of any rendezvous. */
+		conn->harmless = conn->failure.error != -EPROTO;
+		return reset;
+	}
+	if (conn->heard && !conn->announced)
+		weft_report_up(conn);
+	weft_conn_note(conn, -ECONNRESET, "closed by the peer");
+
+	mutex_lock(&qp->send_mutex);
+	if (qp->sender) {
+		weft_transmit_last_ack(conn);
+		reset = weft_sq_is_busy(&qp->sq);
+	}
+	qp->sender = NULL;
+	conn->harmless = is_harmless(conn);
+	if (conn->failure.error != -ECANCELED)
+		WRITE_ONCE(qp->rendezvous->cause,
+			   weft_failure_text(&conn->failure));
+	mutex_unlock(&qp->send_mutex);
+	weft_rendezvous_kick(qp);
+	return reset;
+}
+
+static struct weft_rendezvous *create(struct weft_qp *qp)
+{
+	struct weft_rendezvous *rv = kzalloc(sizeof(*rv), GFP_KERNEL_ACCOUNT);
+
+	if (!rv)
+		return NULL;
+	rv->qp = qp;
+	INIT_DELAYED_WORK(&rv->work, work);
+	INIT_DELAYED_WORK(&rv->alarm, alarm);
+	mutex_lock(&qp->send_mutex);
+	qp->rendezvous = rv;
+	mutex_unlock(&qp->send_mutex);
+	return rv;
+}
+
+static int start_waiting(struct weft_rendezvous *rv)
+{
+	struct sockaddr_storage address = address_of(rv, &rv->gid, rv->port);
+	struct weft_link *link = rv->qp->link;
+	struct weft_door *door = weft_door_open(link, rv->net, &address);
+
+	if (IS_ERR(door))
+		return PTR_ERR(door);
+	rv->door = door;
+	return xa_insert(&link->waiting, rv->hello.from_qp, rv, GFP_KERNEL);
+}
+
+/* For the move to RTR, from @gid to the peer in @attr. */
+int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
+			  const struct ib_qp_attr *attr)
+{
+	struct weft_rendezvous *rv = qp->rendezvous ?: create(qp);
+	int err = 0;
+
+	lockdep_assert_held(&qp->control);
+
+	if (!rv)
+		return -ENOMEM;
+	rv->gid = *gid;
+	rv->peer_gid = attr->ah_attr.grh.dgid;
+	rv->port = READ_ONCE(qp->link->settings.rendezvous_port);
+	rv->hello = (struct weft_hello){
+		.features = WEFT_FEATURES,
+		.to_qp = attr->dest_qp_num,
+		.from_qp = qp->ibqp.qp_num,
+		.receive_psn = attr->rq_psn & WEFT_NUMBER_MASK,
+	};
+	rv->pressed = false;
+	rv->next_dial = jiffies;
+	rv->backoff = IDLE_BACKOFF;
+	rv->met = false;
+	rv->cause = "no answer";
+
+	rcu_read_lock();
+	rv->net = maybe_get_net(dev_net(qp->link->netdev));
+	rcu_read_unlock();
+	if (!rv->net)
+		return -ENODEV;
+	if (compare_with_peer(rv))
+		err = start_waiting(rv);
+	if (err)
+		weft_rendezvous_stop(qp);
+	return err;
+}
+
+/* Leaves a connection to the caller. */
+void weft_rendezvous_stop(struct weft_qp *qp)
+{
+	lockdep_assert_held(&qp->control);
+
+	if (!weft_rendezvous_is_on(qp))
+		return;
+	stop_waiting(qp->rendezvous);
+	put_net(qp->rendezvous->net);
+	qp->rendezvous->net = NULL;
+}
+
+/* It has been stopped, and the QP has no connection. */
+void weft_rendezvous_free(struct weft_qp *qp)
+{
+	struct weft_rendezvous *rv = qp->rendezvous;
+
+	if (!rv)
+		return;
+	mutex_lock(&qp->send_mutex);
+	qp->rendezvous = NULL;
+	mutex_unlock(&qp->send_mutex);
+	cancel_delayed_work_sync(&rv->work);
+	cancel_delayed_work_sync(&rv->alarm);
+	kfree(rv);
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Connections that two QPs make by naming each other in ibv_modify_qp(). */
+#ifndef WEFT_CONN_RENDEZVOUS_H
+#define WEFT_CONN_RENDEZVOUS_H
+
+#include "conn/conn.h"
+
+/* A listening socket, open for as long as QPs wait behind it. */
+struct weft_door {
+	struct list_head node;
+	struct weft_link *link;
+	struct net *net;
+	struct sockaddr_storage address;
+	struct weft_port *port;
+	struct weft_lobby lobby;
+	u32 users;
+};
+
+struct weft_rendezvous {
+	struct weft_qp *qp;
+	struct delayed_work work;
+	struct delayed_work alarm; /* runs the transmitter */
+
+	/* Guarded by the QP's control mutex, and fixed while it waits. */
+	struct net *net; /* NULL unless the QP has named a peer */
+	struct weft_door *door;
+	union ib_gid gid;
+	union ib_gid peer_gid;
+	struct weft_hello hello;
+	u16 port;
+
+	/* The work's. */
+	bool pressed; /* a request waits, until @deadline */
+	unsigned long deadline;
+	unsigned long next_dial;
+	unsigned long backoff;
+
+	/* Guarded by the lock of the link's table of those that wait. */
+	struct weft_conn *offer;
+
+	/* Set by connections. */
+	bool met;
+	const char *cause; /* why the latest one ended */
+};
+
+/* door.c */
+struct weft_door *weft_door_open(struct weft_link *link, struct net *net,
+				 const struct sockaddr_storage *address);
+void weft_door_close(struct weft_door *door);
+
+/* rendezvous.c: for the QP */
+int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
+			  const struct ib_qp_attr *attr);
+void weft_rendezvous_stop(struct weft_qp *qp);
+void weft_rendezvous_free(struct weft_qp *qp);
+/* For doors and connections */
+struct weft_conn *weft_rendezvous_new_conn(struct weft_link *link,
+					   struct net *net);
+int weft_rendezvous_offer(struct weft_lobby *lobby, struct weft_conn *conn);
+void weft_rendezvous_met(struct weft_qp *qp);
+bool weft_rendezvous_part(struct weft_conn *conn);
+
+static inline bool weft_rendezvous_is_on(const struct weft_qp *qp)
+{
+	return qp->rendezvous && qp->rendezvous->net;
+}
+
+static inline void weft_rendezvous_kick(struct weft_qp *qp)
+{
+	mod_delayed_work(weft_control_wq, &qp->rendezvous->work, 0);
+}
+
+/* In jiffies, or zero for no limit. */
+static inline unsigned long weft_rendezvous_patience(const struct weft_qp *qp)
+{
+	return msecs_to_jiffies(
+		weft_patience_ms(qp->attr.timeout, qp->attr.retry_cnt));
+}
+
+#endif

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A QP's states: iWARP's under rdma_cm, InfiniBand's once it names a peer. */
+#include <net/ipv6.h>
+
+#include "conn/rendezvous.h"
+#include "verbs/verbs.h"
+
+#define NAMES_PEER (IB_QP_AV | IB_QP_DEST_QPN)
+
+static int refuse(struct weft_qp *qp, int err, const char *cause)
+{
+	ibdev_info_ratelimited(qp->ibqp.device, "QP %u not modified: %s\n",
+			       qp->ibqp.qp_num, cause);
+	return err;
+}
+
+/* Returns what is out of range, or NULL. */
+static const char *bad_attribute(const struct ib_qp_attr *attr, int mask)
+{
+	if (mask & IB_QP_PATH_MTU && attr->path_mtu > IB_MTU_4096)
+		return "path_mtu is above 4096";
+	if (mask & IB_QP_PKEY_INDEX && attr->pkey_index)
+		return "pkey_index is not 0";
+	if (mask & IB_QP_DEST_QPN && attr->dest_qp_num > WEFT_NUMBER_MASK)
+		return "dest_qp_num has more than 24 bits";
+	if (mask & IB_QP_TIMEOUT && attr->timeout > WEFT_MAX_TIMER_CODE)
+		return "timeout is above 31";
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC &&
+	    attr->max_rd_atomic > WEFT_MAX_READS)
+		return "max_rd_atomic is above 128";
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
+	    attr->max_dest_rd_atomic > WEFT_MAX_READS)
+		return "max_dest_rd_atomic is above 128";
+	return NULL;
+}
+
+/* Adapters cut PSNs, counts and codes down to size, and programs rely on it. */
+static void store(struct weft_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	struct ib_qp_attr *own = &qp->attr;
+
+	mutex_lock(&qp->send_mutex);
+	if (mask & IB_QP_AV) {
+		own->ah_attr = attr->ah_attr;
+		own->ah_attr.grh.sgid_attr = NULL;
+	}
+	if (mask & IB_QP_DEST_QPN)
+		own->dest_qp_num = attr->dest_qp_num;
+	if (mask & IB_QP_PATH_MTU)
+		own->path_mtu = attr->path_mtu;
+	if (mask & IB_QP_RQ_PSN)
+		own->rq_psn = attr->rq_psn & WEFT_NUMBER_MASK;
+	if (mask & IB_QP_SQ_PSN)
+		own->sq_psn = attr->sq_psn & WEFT_NUMBER_MASK;
+	if (mask & IB_QP_TIMEOUT)
+		own->timeout = attr->timeout;
+	if (mask & IB_QP_RETRY_CNT)
+		own->retry_cnt = min_t(u8, attr->retry_cnt, WEFT_MAX_RETRIES);
+	if (mask & IB_QP_RNR_RETRY)
+		own->rnr_retry = min_t(u8, attr->rnr_retry, WEFT_MAX_RETRIES);
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		own->min_rnr_timer = attr->min_rnr_timer & WEFT_MAX_TIMER_CODE;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		own->max_rd_atomic = attr->max_rd_atomic;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		own->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+	mutex_unlock(&qp->send_mutex);
+}
+
+static bool is_ipv4(const union ib_gid *gid)
+{
+	return ipv6_addr_v4mapped((const struct in6_addr *)gid);
+}
+
+static bool is_unicast(const union ib_gid *gid)
+{
+	const struct in6_addr *v6 = (const void *)gid;
+	__be32 v4 = v6->s6_addr32[3];
+
+	if (is_ipv4(gid))
+		return !ipv4_is_zeronet(v4) && !ipv4_is_multicast(v4) &&
+		       !ipv4_is_lbcast(v4);
+	return !ipv6_addr_any(v6) && !ipv6_addr_is_multicast(v6);
+}
+
+static int name_peer(struct weft_qp *qp, const struct ib_qp_attr *attr)
+{
+	const struct ib_global_route *route = &attr->ah_attr.grh;
+	union ib_gid gid;
+
+	if (!READ_ONCE(qp->link->settings.extensions))
+		return refuse(qp, -EOPNOTSUPP,
+			      "with extensions=off, only rdma_cm connects");
+	if (READ_ONCE(qp->conn))
+		return refuse(qp, -EISCONN, "rdma_cm is connecting it");
+	if (!(attr->ah_attr.ah_flags & IB_AH_GRH))
+		return refuse(qp, -EINVAL,
+			      "the peer needs a GID (is_global), as on RoCE");
+	if (!weft_gids_get_address(qp->link, route->sgid_index, &gid))
+		return refuse(qp, -EINVAL, "sgid_index is not an IP address");
+	if (!is_unicast(&route->dgid))
+		return refuse(qp, -EINVAL, "dgid is not a host's IP address");
+	if (is_ipv4(&gid) != is_ipv4(&route->dgid))
+		return refuse(qp, -EINVAL, "one GID is IPv4 and one is IPv6");
+	return weft_rendezvous_start(qp, &gid, attr);
+}
+
+static int modify_infiniband(struct weft_qp *qp, const struct ib_qp_attr *attr,
+			     int mask, enum ib_qp_state now,
+			     enum ib_qp_state next)
+{
+	const char *bad = bad_attribute(attr, mask);
+	int err;
+
+	if (!ib_modify_qp_is_ok(now, next, IB_QPT_RC, mask))
+		bad = "the states or the mask are not InfiniBand's";
+	if (bad)
+		return refuse(qp, -EINVAL, bad);
+	if (next == IB_QPS_SQD)
+		return refuse(qp, -EOPNOTSUPP, "weft has no SQD state");
+
+	if (next == IB_QPS_RTR) {
+		err = name_peer(qp, attr);
+		if (err)
+			return err;
+		store(qp, attr, mask);
+		weft_qp_set_state(qp, IB_QPS_RTR);
+		return 0;
+	}
+	store(qp, attr, mask);
+	if (!weft_qp_enter_rts(qp))
+		return -EINVAL;
+	weft_qp_kick(qp);
+	return 0;
+}
+
+/* The connection, not the consumer, takes a QP to RTS. */
+static int modify_iwarp(struct weft_qp *qp, enum ib_qp_state now,
+			enum ib_qp_state next)
+{
+	switch (next) {
+	case IB_QPS_RESET:
+		weft_qp_reset(qp);
+		mutex_lock(&qp->send_mutex);
+		qp->attr = (struct ib_qp_attr){};
+		mutex_unlock(&qp->send_mutex);
+		return 0;
+	case IB_QPS_INIT:
+	case IB_QPS_RTR:
+		if (READ_ONCE(qp->conn) || now > IB_QPS_RTR)
+			return -EINVAL;
+		weft_qp_set_state(qp, next);
+		return 0;
+	case IB_QPS_RTS:
+		return now == IB_QPS_RTS ? 0 : -EINVAL;
+	case IB_QPS_SQD:
+		/* This is how iw_cm asks for an orderly close. */
+		weft_qp_disconnect(qp);
+		return 0;
+	case IB_QPS_ERR:
+		weft_qp_fail(qp);
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int modify(struct weft_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	enum ib_qp_state now = READ_ONCE(qp->state);
+	enum ib_qp_state next = mask & IB_QP_STATE ? attr->qp_state : now;
+
+	if (next > IB_QPS_ERR)
+		return -EINVAL;
+	if (next != IB_QPS_RESET && next != IB_QPS_ERR &&
+	    (weft_rendezvous_is_on(qp) ||
+	     (next == IB_QPS_RTR && mask & NAMES_PEER)))
+		return modify_infiniband(qp, attr, mask, now, next);
+	return mask & IB_QP_STATE ? modify_iwarp(qp, now, next) : 0;
+}
+
+int weft_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		   struct ib_udata *udata)
+{
+	struct weft_qp *qp = to_weft_qp(ibqp);
+	int err;
+
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS || mask & IB_QP_CAP)
+		return -EOPNOTSUPP;
+
+	/* iw_cm's disconnect holds no reference, and may race with a destroy. */
+	if (!refcount_inc_not_zero(&qp->handle->users))
+		return -EINVAL;
+	mutex_lock(&qp->control);
+	err = qp->destroyed ? -EINVAL : modify(qp, attr, mask);
+	if (!err && mask & IB_QP_ACCESS_FLAGS)
+		WRITE_ONCE(qp->attr.qp_access_flags, attr->qp_access_flags);
+	mutex_unlock(&qp->control);
+	weft_handle_put(qp->handle);
+	return err;
+}

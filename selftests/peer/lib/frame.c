@@ -117,7 +117,8 @@ static uint32_t queue_of(enum opcode opcode)
 struct frame frame_new(enum opcode opcode, const void *payload, size_t size)
 {
 	return (struct frame){
-		.tagged = opcode == OP_WRITE || opcode == OP_READ_RESPONSE,
+		.tagged = opcode == OP_WRITE || opcode == OP_READ_RESPONSE ||
+			  opcode == OP_ACK || opcode == OP_RESUME,
 		.last = true,
 		.ddp_version = 1,
 		.rdmap_version = 1,

@@ -24,6 +24,11 @@ enum opcode {
 	OP_IMMEDIATE_SE,
 	OP_ATOMIC,
 	OP_ATOMIC_RESPONSE,
+	/* docs/extensions.md */
+	OP_SEND_IMMEDIATE,
+	OP_SEND_SE_IMMEDIATE,
+	OP_ACK,
+	OP_RESUME,
 };
 
 #define QUEUES 4

@@ -59,6 +59,7 @@ struct peer {
 	uint64_t *fpdu_positions;
 	size_t fpdu_count;
 	struct message message; /* the latest taken */
+	struct frame ack; /* likewise */
 };
 
 struct peer *peer_new(int fd, const struct profile *profile, bool initiator);
@@ -83,6 +84,8 @@ struct frame peer_frame(struct peer *peer, enum opcode opcode,
 /* Its payload lasts until the next call. */
 struct frame peer_read_frame(struct peer *peer, struct read_request read);
 void peer_put(struct peer *peer, struct frame frame);
+struct frame peer_get_any(struct peer *peer);
+/* Passes over Acks, as all that takes a message does. */
 struct frame peer_get(struct peer *peer);
 
 /* Messages, in as many frames as they need. */

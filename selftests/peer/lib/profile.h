@@ -35,6 +35,8 @@ enum quirk {
 	/* Knows the opcodes of RFC 7306 for immediate data, or for atomics. */
 	HAS_IMMEDIATE = 1 << 12,
 	HAS_ATOMICS = 1 << 13,
+	/* Knows the opcodes of docs/extensions.md. */
+	HAS_EXTENSIONS = 1 << 14,
 };
 
 /* The body of a Read Request: RFC 5040 section 4.4. */

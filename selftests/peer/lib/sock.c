@@ -21,6 +21,8 @@ static int open_socket(union address *address, struct sock_options options)
 
 	expect(fd >= 0);
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	if (options.reuse)
+		set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	if (options.mss)
 		set_option(fd, IPPROTO_TCP, TCP_MAXSEG, options.mss);
 	if (options.buffer)

@@ -10,6 +10,7 @@
 struct sock_options {
 	int mss; /* the most to announce; otherwise the MTU decides */
 	int buffer; /* for receiving; otherwise it grows as needed */
+	bool reuse; /* a fixed port, which an earlier case may have left in use */
 };
 
 /* @address has its port filled in. */

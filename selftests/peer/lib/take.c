@@ -17,8 +17,9 @@ static bool knows_opcode(const struct peer *peer, uint8_t opcode)
 		return true;
 	if (opcode <= OP_IMMEDIATE_SE)
 		return peer->profile.quirks & HAS_IMMEDIATE;
-	return opcode <= OP_ATOMIC_RESPONSE &&
-	       peer->profile.quirks & HAS_ATOMICS;
+	if (opcode <= OP_ATOMIC_RESPONSE)
+		return peer->profile.quirks & HAS_ATOMICS;
+	return peer->profile.quirks & HAS_EXTENSIONS;
 }
 
 static void check_header(struct peer *peer, const struct frame *frame)
@@ -55,13 +56,28 @@ static void log_fpdu(struct peer *peer, uint64_t position)
 	peer->fpdu_positions[peer->fpdu_count++] = position;
 }
 
-struct frame peer_get(struct peer *peer)
+struct frame peer_get_any(struct peer *peer)
 {
 	uint64_t position = peer->in.position;
 	struct frame frame = frame_receive(&peer->in, peer->fd);
 
 	log_fpdu(peer, position);
 	check_header(peer, &frame);
+	if (frame.opcode == OP_ACK) {
+		expect(frame.last && !frame.size);
+		expect((int32_t)(frame.stag - peer->ack.stag) >= 0);
+		peer->ack = frame;
+	}
+	return frame;
+}
+
+struct frame peer_get(struct peer *peer)
+{
+	struct frame frame;
+
+	do
+		frame = peer_get_any(peer);
+	while (frame.opcode == OP_ACK);
 	return frame;
 }
 

@@ -6,6 +6,6 @@ source "$(dirname "$0")/lib.sh"
 [ "$driver" = weft ] || skip_all "the rings are weft's own"
 
 pair_up weft weft
-for program in rings calls memory; do
+for program in rings calls memory waiting; do
 	timeout=600 check_ktap $program "$programs/misuse/$program"
 done

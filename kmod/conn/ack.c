@@ -56,16 +56,33 @@ void weft_acks_grant(struct weft_waiter *waiter)
 	weft_qp_kick(conn->qp);
 }
 
+static struct weft_refusal latest_refusal(const struct weft_acks *acks)
+{
+	/* Pairs with weft_acks_hear_ack(). */
+	struct weft_segment segment = { .offset =
+						smp_load_acquire(&acks->news) };
+	struct weft_ack ack;
+
+	weft_ack_decode(&ack, &segment);
+	return ack.refusal;
+}
+
 enum weft_fault weft_acks_hear_ack(struct weft_conn *conn)
 {
 	const struct weft_segment *segment = &conn->rx.parser.segment;
-	int awaited = weft_sq_accept(&conn->qp->sq, segment->stag);
+	struct weft_sq *sq = &conn->qp->sq;
 	u16 news = segment->offset;
+	int awaited;
 
+	/* The transmitter may not have gone back yet. */
+	if (segment->stag != sq->accepted_messages &&
+	    latest_refusal(&conn->acks).number != READ_ONCE(conn->acks.resumes))
+		return WEFT_FAULT_STREAM;
+	awaited = weft_sq_accept(sq, segment->stag);
 	if (awaited < 0)
 		return WEFT_FAULT_STREAM;
 	conn->rx.kick_due |= awaited || news != conn->acks.news;
-	/* Pairs with heed_refusal(), which goes back to that count. */
+	/* Pairs with latest_refusal(): the transmitter goes back to that count. */
 	smp_store_release(&conn->acks.news, news);
 	return WEFT_FAULT_NONE;
 }
@@ -146,23 +163,19 @@ static void go_back(struct weft_conn *conn, u8 rnr_timer)
 
 static void heed_refusal(struct weft_conn *conn)
 {
+	struct weft_segment resume = { .opcode = WEFT_OP_RESUME };
 	struct weft_acks *acks = &conn->acks;
-	/* Pairs with weft_acks_hear_ack(). */
-	struct weft_segment segment = { .offset =
-						smp_load_acquire(&acks->news) };
-	struct weft_ack ack;
+	struct weft_refusal refusal = latest_refusal(acks);
 
-	weft_ack_decode(&ack, &segment);
-	if (ack.refusal.number == acks->resumes)
+	if (refusal.number == acks->resumes)
 		return;
 	if (!acks->refused)
-		go_back(conn, ack.refusal.rnr_timer);
-	if (!ack.refusal.ready || !conn->qp->attr.rnr_retry)
+		go_back(conn, refusal.rnr_timer);
+	if (!refusal.ready || !conn->qp->attr.rnr_retry)
 		return;
 	acks->refused = false;
-	acks->resumes = ack.refusal.number;
-	segment = (struct weft_segment){ .opcode = WEFT_OP_RESUME };
-	weft_compose_whole(conn, &segment, NULL, 0);
+	WRITE_ONCE(acks->resumes, refusal.number);
+	weft_compose_whole(conn, &resume, NULL, 0);
 }
 
 /* The buffer is empty, so there is room. */
@@ -182,9 +195,8 @@ bool weft_acks_may_start(struct weft_conn *conn, struct weft_request *request)
 	const struct ib_qp_attr *attr = &conn->qp->attr;
 	const struct weft_acks *acks = &conn->acks;
 
-	if (READ_ONCE(conn->qp->state) != IB_QPS_RTS)
-		return false;
-	conn->terms.ord = min_t(u16, conn->terms.ord, attr->max_rd_atomic ?: 1);
+	conn->terms.ord = min_t(u16, conn->handshake.peer.ird,
+				attr->max_rd_atomic ?: 1);
 	if (request->status)
 		return true;
 	if (acks->refused) {
@@ -196,7 +208,8 @@ bool weft_acks_may_start(struct weft_conn *conn, struct weft_request *request)
 	/* It cannot be undone, should one before it have to be sent again. */
 	if (weft_send_is_local(&request->entry))
 		return weft_sq_has_accepted(&conn->qp->sq, conn->tx.messages);
-	if (attr->sq_psn != conn->handshake.peer_hello.receive_psn)
+	if (READ_ONCE(conn->qp->state) == IB_QPS_RTS &&
+	    attr->sq_psn != conn->handshake.peer_hello.receive_psn)
 		request->status = IB_WC_RETRY_EXC_ERR;
 	return true;
 }

@@ -240,6 +240,7 @@ void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event);
 int weft_conn_adopt(struct weft_conn *conn, struct weft_qp *qp,
 		    struct iw_cm_id *id, const struct iw_cm_conn_param *param);
 bool weft_conn_withdraw(struct weft_conn *conn, enum weft_cm_state latest);
+void weft_conn_heed_timeout(struct weft_conn *conn);
 int weft_conn_connect(struct weft_qp *qp, struct iw_cm_id *id,
 		      const struct iw_cm_conn_param *param);
 int weft_conn_accept(struct weft_conn *conn, struct weft_qp *qp,

@@ -144,6 +144,13 @@ static void attach_stream(struct weft_conn *conn)
 	conn->stream->ops->attach(conn->stream, &options, &stream_events, conn);
 }
 
+/* That is how a stream takes new options. */
+static void reattach_stream(struct weft_conn *conn)
+{
+	conn->stream->ops->detach(conn->stream);
+	attach_stream(conn);
+}
+
 static void dial(struct weft_conn *conn)
 {
 	struct weft_stream_options options = stream_options(conn);
@@ -304,10 +311,8 @@ static void accept(struct weft_conn *conn)
 	int err;
 
 	weft_listener_forget(conn);
-	if (conn->options_changed) {
-		conn->stream->ops->detach(conn->stream);
-		attach_stream(conn);
-	}
+	if (conn->options_changed)
+		reattach_stream(conn);
 	weft_handshake_reply(conn, false);
 	if (conn->terms.rtr || conn->rendezvous)
 		set_deadline(conn, conn->settings.setup_timeout_ms);
@@ -555,20 +560,41 @@ struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net)
 	return conn;
 }
 
-/* It can only add to the link's patience, which covers TCP's stalls too. */
+/*
+ * Keeps TCP from giving up before a QP's timeout would. It only adds to the
+ * link's limit, which covers an idle connection too. Returns true if it does.
+ */
+static bool extend_patience(struct weft_conn *conn, u8 retries)
+{
+	u32 patience = weft_patience_ms(conn->qp->attr.timeout, retries);
+	u32 *limit = &conn->settings.peer_timeout_ms;
+
+	patience = min_t(u32, patience ?: U32_MAX, WEFT_MAX_WAIT_MS);
+	if (!*limit || patience <= *limit)
+		return false;
+	*limit = patience;
+	return true;
+}
+
+/* For a rendezvous whose QP is in RTS, and so has its timeout. */
+void weft_conn_heed_timeout(struct weft_conn *conn)
+{
+	mutex_lock(&conn->mutex);
+	if (conn->state == WEFT_CM_ESTABLISHED && conn->open &&
+	    extend_patience(conn, conn->qp->attr.retry_cnt)) {
+		reattach_stream(conn);
+		/* For a writable event that fell in between. */
+		weft_qp_kick(conn->qp);
+	}
+	mutex_unlock(&conn->mutex);
+}
+
 static void take_ack_timeout(struct weft_conn *conn, int timeout)
 {
-	u32 *limit = &conn->settings.peer_timeout_ms;
-	u32 patience;
-
 	if (timeout < 0)
 		return;
-	timeout = min(timeout, WEFT_MAX_TIMER_CODE);
-	conn->qp->attr.timeout = timeout;
-	patience = weft_patience_ms(timeout, WEFT_MAX_RETRIES);
-	if (*limit && (!patience || patience > *limit))
-		*limit = min_t(u32, patience, WEFT_MAX_WAIT_MS);
-	conn->options_changed = true;
+	conn->qp->attr.timeout = min(timeout, WEFT_MAX_TIMER_CODE);
+	conn->options_changed = extend_patience(conn, WEFT_MAX_RETRIES);
 }
 
 /* A rendezvous has no @id. */

@@ -64,7 +64,7 @@ struct weft_door *weft_door_open(struct weft_link *link, struct net *net,
 	mutex_lock(&link->doors_mutex);
 	door = find(link, net, address) ?: create(link, net, address);
 	if (!IS_ERR(door))
-		door->users++;
+		WRITE_ONCE(door->users, door->users + 1);
 	mutex_unlock(&link->doors_mutex);
 	return door;
 }
@@ -74,7 +74,8 @@ void weft_door_close(struct weft_door *door)
 	struct weft_link *link = door->link;
 
 	mutex_lock(&link->doors_mutex);
-	if (!--door->users) {
+	WRITE_ONCE(door->users, door->users - 1);
+	if (!door->users) {
 		list_del(&door->node);
 		weft_socket_unlisten(door->port);
 		weft_lobby_clear(&door->lobby);

@@ -21,7 +21,9 @@
 
 static void publish_status(struct weft_qp *qp)
 {
-	bool can_send = qp->state >= IB_QPS_RTS;
+	/* On an RNIC, perftest's server sends credits, and never leaves RTR. */
+	bool can_send = qp->state >= IB_QPS_RTS ||
+			(qp->state == IB_QPS_RTR && weft_rendezvous_is_on(qp));
 
 	lockdep_assert_held(&qp->lock);
 
@@ -97,8 +99,8 @@ void weft_qp_set_conn(struct weft_qp *qp, struct weft_conn *conn)
 	spin_unlock_bh(&qp->lock);
 }
 
-void weft_qp_complete_receive(struct weft_qp *qp, u64 wr_id,
-			      enum ib_wc_status status)
+static void complete_receive(struct weft_qp *qp, u64 wr_id,
+			     enum ib_wc_status status)
 {
 	struct weft_cq_entry completion = {
 		.wr_id = wr_id,
@@ -107,6 +109,15 @@ void weft_qp_complete_receive(struct weft_qp *qp, u64 wr_id,
 	};
 
 	weft_cq_add(qp->recv_cq, &qp->ibqp, &completion, false);
+}
+
+static void return_cut_receive(struct weft_qp *qp)
+{
+	if (qp->cut_status) {
+		complete_receive(qp, qp->cut_wr_id, qp->cut_status);
+		weft_cq_notify(qp->recv_cq);
+	}
+	qp->cut_status = IB_WC_SUCCESS;
 }
 
 bool weft_qp_run_locally(struct weft_qp *qp,
@@ -130,7 +141,7 @@ static void flush_receives(struct weft_qp *qp)
 		if (weft_rq_take(qp->rq, NULL, entry, &length) >=
 		    WEFT_TAKE_EMPTY)
 			break;
-		weft_qp_complete_receive(qp, entry->wr_id, IB_WC_WR_FLUSH_ERR);
+		complete_receive(qp, entry->wr_id, IB_WC_WR_FLUSH_ERR);
 	}
 }
 
@@ -153,6 +164,7 @@ void weft_qp_start_flushing(struct weft_qp *qp)
 		return;
 	qp->sender = NULL;
 	qp->flushing = true;
+	return_cut_receive(qp);
 	flush(qp);
 	if (qp->rq->srq)
 		weft_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
@@ -199,8 +211,12 @@ void weft_qp_reset(struct weft_qp *qp)
 	mutex_lock(&qp->send_mutex);
 	qp->flushing = false;
 	weft_sq_discard(&qp->sq);
-	if (!qp->rq->srq)
+	/* One from an SRQ has to be given back, whatever becomes of the QP. */
+	if (qp->rq->srq)
+		return_cut_receive(qp);
+	else
 		weft_rq_discard(qp->rq);
+	qp->cut_status = IB_WC_SUCCESS;
 	mutex_unlock(&qp->send_mutex);
 	WRITE_ONCE(qp->discarding, false);
 }

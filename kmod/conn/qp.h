@@ -48,6 +48,9 @@ struct weft_qp {
 	struct weft_conn *sender; /* @conn, while it may transmit */
 	bool flushing;
 	struct weft_linger linger;
+	/* A receive that a connection has left unfinished, if it has a status. */
+	enum ib_wc_status cut_status;
+	u64 cut_wr_id;
 
 	/* Guards the fields below. */
 	spinlock_t lock;
@@ -75,8 +78,6 @@ void weft_qp_allow_send_imm(struct weft_qp *qp, bool allowed);
 void weft_qp_raise(struct weft_qp *qp, enum ib_event_type type);
 struct weft_conn *weft_qp_get_conn(struct weft_qp *qp);
 void weft_qp_set_conn(struct weft_qp *qp, struct weft_conn *conn);
-void weft_qp_complete_receive(struct weft_qp *qp, u64 wr_id,
-			      enum ib_wc_status status);
 bool weft_qp_run_locally(struct weft_qp *qp,
 			 const struct weft_send_entry *entry);
 void weft_qp_start_flushing(struct weft_qp *qp);

@@ -558,10 +558,8 @@ void weft_receive_stop(struct weft_conn *conn)
 		return;
 	weft_rq_leave(qp->rq, &rx->waiter);
 	cancel_delayed_work_sync(&rx->wait_work);
-	/* One from an SRQ has to be given back, whatever becomes of the QP. */
-	if (rx->receiving && (qp->rq->srq || !READ_ONCE(qp->discarding))) {
-		weft_qp_complete_receive(qp, rx->receive->wr_id,
-					 rx->receive_status);
-		weft_cq_notify(qp->recv_cq);
+	if (rx->receiving) {
+		qp->cut_status = rx->receive_status;
+		qp->cut_wr_id = rx->receive->wr_id;
 	}
 }

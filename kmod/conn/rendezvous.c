@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Finds a QP's peer. From RTR on it listens, and from RTS on it also dials,
- * until a connection has been made. It never makes a second one.
+ * until a connection has been made. Once that has been used, there is no other.
  */
 #include <rdma/ib_addr.h>
 
@@ -13,6 +13,7 @@
 #define PRESSED_BACKOFF (HZ / 50)
 #define MAX_PRESSED_BACKOFF (4 * HZ)
 #define DIALS_PER_PATIENCE 16
+#define MIN_DIALS_PER_PATIENCE 4
 
 static struct sockaddr_storage address_of(const struct weft_rendezvous *rv,
 					  const union ib_gid *gid, u16 port)
@@ -180,11 +181,33 @@ static void stop_waiting(struct weft_rendezvous *rv)
 	weft_door_close(door);
 }
 
+/* A QP that names itself has nobody to listen for. */
+static int start_waiting(struct weft_rendezvous *rv)
+{
+	struct sockaddr_storage address = address_of(rv, &rv->gid, rv->port);
+	struct weft_link *link = rv->qp->link;
+	struct weft_door *door;
+	int err;
+
+	if (rv->door || !compare_with_peer(rv))
+		return 0;
+	door = weft_door_open(link, rv->net, &address);
+	if (IS_ERR(door))
+		return PTR_ERR(door);
+	rv->door = door;
+	err = xa_insert(&link->waiting, rv->hello.from_qp, rv, GFP_KERNEL);
+	if (err)
+		stop_waiting(rv);
+	return err;
+}
+
 /* Carries out what needs no peer. Returns the request that is left waiting. */
 static struct weft_request *run_alone(struct weft_qp *qp)
 {
 	struct weft_sq *sq = &qp->sq;
 
+	if (sq->tail != sq->next)
+		return weft_sq_request(sq, sq->tail);
 	weft_ring_want_doorbell(&sq->ring);
 	for (u32 left = sq->ring.slots; left; left--) {
 		struct weft_request *request = weft_sq_current(sq);
@@ -196,8 +219,9 @@ static struct weft_request *run_alone(struct weft_qp *qp)
 			request->status = IB_WC_MW_BIND_ERR;
 			return request;
 		}
+		request->message = sq->accepted_messages;
 		weft_sq_advance(sq);
-		weft_sq_offer(sq, 0);
+		weft_sq_offer(sq, request->message);
 		cond_resched();
 	}
 	weft_rendezvous_kick(qp);
@@ -214,8 +238,7 @@ static bool has_waited_enough(struct weft_rendezvous *rv)
 		rv->next_dial = jiffies;
 		rv->backoff = PRESSED_BACKOFF;
 	}
-	return READ_ONCE(rv->met) ||
-	       (patience && time_after_eq(jiffies, rv->deadline));
+	return patience && time_after_eq(jiffies, rv->deadline);
 }
 
 static void report_absence(struct weft_rendezvous *rv)
@@ -254,10 +277,9 @@ static bool mind_requests(struct weft_rendezvous *rv)
 	return sound;
 }
 
-static unsigned long max_backoff(const struct weft_rendezvous *rv)
+static unsigned long max_backoff(const struct weft_rendezvous *rv,
+				 unsigned long patience)
 {
-	unsigned long patience = weft_rendezvous_patience(rv->qp);
-
 	if (!rv->pressed)
 		return MAX_IDLE_BACKOFF;
 	if (!patience)
@@ -266,27 +288,51 @@ static unsigned long max_backoff(const struct weft_rendezvous *rv)
 		     MAX_PRESSED_BACKOFF);
 }
 
+/* However many QPs wait, together they dial about as often as one in a hurry. */
+static unsigned long pause_after_dial(const struct weft_rendezvous *rv,
+				      unsigned long patience)
+{
+	unsigned long share =
+		rv->door ? READ_ONCE(rv->door->users) * PRESSED_BACKOFF : 0;
+
+	if (patience)
+		share = min(share, patience / MIN_DIALS_PER_PATIENCE);
+	return max(rv->backoff, share);
+}
+
 static void wake_at(struct weft_rendezvous *rv, unsigned long when)
 {
 	/* Not mod_delayed_work(), which would put off a kick. */
-	queue_delayed_work(weft_control_wq, &rv->work,
+	queue_delayed_work(weft_rendezvous_wq, &rv->work,
 			   max_t(long, when - jiffies, 1));
 }
 
 /* A connection that is under way kicks the work when it ends. */
-static void keep_dialling(struct weft_rendezvous *rv, bool alone)
+static void plan(struct weft_rendezvous *rv, bool dialling)
 {
-	bool limited = rv->pressed && weft_rendezvous_patience(rv->qp);
+	unsigned long patience = READ_ONCE(rv->pressed) ?
+					 weft_rendezvous_patience(rv->qp) :
+					 0;
 
-	if (alone && time_after_eq(jiffies, rv->next_dial)) {
-		rv->next_dial = jiffies + rv->backoff;
-		rv->backoff = min(2 * rv->backoff, max_backoff(rv));
+	if (dialling && time_after_eq(jiffies, rv->next_dial)) {
+		rv->next_dial = jiffies + pause_after_dial(rv, patience);
+		rv->backoff = min(2 * rv->backoff, max_backoff(rv, patience));
 		dial(rv);
 	}
-	if (alone && !(limited && time_before(rv->deadline, rv->next_dial)))
+	if (dialling && !(patience && time_before(rv->deadline, rv->next_dial)))
 		wake_at(rv, rv->next_dial);
-	else if (limited && !READ_ONCE(rv->qp->sender))
+	else if (patience && !READ_ONCE(rv->qp->sender))
 		wake_at(rv, rv->deadline);
+}
+
+static void heed_timeout(struct weft_qp *qp)
+{
+	struct weft_conn *conn = weft_qp_get_conn(qp);
+
+	if (conn) {
+		weft_conn_heed_timeout(conn);
+		weft_conn_put(conn);
+	}
 }
 
 static void pursue(struct weft_rendezvous *rv)
@@ -306,8 +352,14 @@ static void pursue(struct weft_rendezvous *rv)
 	met = READ_ONCE(rv->met);
 	if (met || state == IB_QPS_ERR)
 		stop_waiting(rv);
-	else if (state == IB_QPS_RTS)
-		keep_dialling(rv, alone);
+	else
+		/* Again, perhaps. If the port has been taken, it can still dial. */
+		start_waiting(rv);
+	if (state != IB_QPS_RTS)
+		return;
+	if (met)
+		heed_timeout(qp);
+	plan(rv, alone && !met);
 }
 
 static void work(struct work_struct *work)
@@ -332,7 +384,10 @@ void weft_rendezvous_met(struct weft_qp *qp)
 	weft_rendezvous_kick(qp);
 }
 
-/* As on InfiniBand, a QP does not notice its peer leave unless it has work out. */
+/*
+ * As on InfiniBand, a QP learns that its peer has left only when a request times
+ * out. Programs that exit with messages still on their way rely on that delay.
+ */
 static bool is_harmless(const struct weft_conn *conn)
 {
 	const struct weft_failure *failure = &conn->failure;
@@ -341,10 +396,24 @@ static bool is_harmless(const struct weft_conn *conn)
 	if (failure->error == -ECANCELED)
 		return true;
 	if (READ_ONCE(qp->state) == IB_QPS_ERR || failure->completed ||
-	    failure->error == -EOVERFLOW || failure->body_length ||
-	    conn->rx.receiving)
+	    failure->error == -EOVERFLOW || failure->body_length)
 		return false;
-	return !conn->announced || !weft_sq_is_busy(&qp->sq);
+	return !conn->announced || !weft_sq_is_busy(&qp->sq) ||
+	       (!failure->from_peer && failure->error != -ETIMEDOUT);
+}
+
+/* Hands the send queue back to the work. */
+static void carry_on_alone(struct weft_rendezvous *rv,
+			   const struct weft_conn *conn)
+{
+	rv->qp->sender = NULL;
+	if (conn->announced)
+		WRITE_ONCE(rv->pressed, false);
+	/* The peer may have been one that was about to be reset. */
+	if (!conn->tx.messages && !conn->acks.accepted && !conn->rx.receiving)
+		WRITE_ONCE(rv->met, false);
+	if (conn->failure.error != -ECANCELED)
+		WRITE_ONCE(rv->cause, weft_failure_text(&conn->failure));
 }
 
 /*
@@ -370,11 +439,9 @@ bool weft_rendezvous_part(struct weft_conn *conn)
 		weft_transmit_last_ack(conn);
 		reset = weft_sq_is_busy(&qp->sq);
 	}
-	qp->sender = NULL;
 	conn->harmless = is_harmless(conn);
-	if (conn->failure.error != -ECANCELED)
-		WRITE_ONCE(qp->rendezvous->cause,
-			   weft_failure_text(&conn->failure));
+	if (conn->harmless)
+		carry_on_alone(qp->rendezvous, conn);
 	mutex_unlock(&qp->send_mutex);
 	weft_rendezvous_kick(qp);
 	return reset;
@@ -395,24 +462,12 @@ static struct weft_rendezvous *create(struct weft_qp *qp)
 	return rv;
 }
 
-static int start_waiting(struct weft_rendezvous *rv)
-{
-	struct sockaddr_storage address = address_of(rv, &rv->gid, rv->port);
-	struct weft_link *link = rv->qp->link;
-	struct weft_door *door = weft_door_open(link, rv->net, &address);
-
-	if (IS_ERR(door))
-		return PTR_ERR(door);
-	rv->door = door;
-	return xa_insert(&link->waiting, rv->hello.from_qp, rv, GFP_KERNEL);
-}
-
 /* For the move to RTR, from @gid to the peer in @attr. */
 int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 			  const struct ib_qp_attr *attr)
 {
 	struct weft_rendezvous *rv = qp->rendezvous ?: create(qp);
-	int err = 0;
+	int err;
 
 	lockdep_assert_held(&qp->control);
 
@@ -438,8 +493,7 @@ int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 	rcu_read_unlock();
 	if (!rv->net)
 		return -ENODEV;
-	if (compare_with_peer(rv))
-		err = start_waiting(rv);
+	err = start_waiting(rv);
 	if (err)
 		weft_rendezvous_stop(qp);
 	return err;

@@ -29,7 +29,7 @@ struct weft_rendezvous {
 	struct weft_hello hello;
 	u16 port;
 
-	/* The work's. */
+	/* The work's, except that a connection's end clears @pressed. */
 	bool pressed; /* a request waits, until @deadline */
 	unsigned long deadline;
 	unsigned long next_dial;
@@ -42,6 +42,9 @@ struct weft_rendezvous {
 	bool met;
 	const char *cause; /* why the latest one ended */
 };
+
+/* Narrow, so that a thousand QPs do not become a thousand busy threads. */
+extern struct workqueue_struct *weft_rendezvous_wq;
 
 /* door.c */
 struct weft_door *weft_door_open(struct weft_link *link, struct net *net,
@@ -67,7 +70,7 @@ static inline bool weft_rendezvous_is_on(const struct weft_qp *qp)
 
 static inline void weft_rendezvous_kick(struct weft_qp *qp)
 {
-	mod_delayed_work(weft_control_wq, &qp->rendezvous->work, 0);
+	mod_delayed_work(weft_rendezvous_wq, &qp->rendezvous->work, 0);
 }
 
 /* In jiffies, or zero for no limit. */

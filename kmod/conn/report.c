@@ -259,10 +259,8 @@ void weft_report_to_qp(struct weft_conn *conn)
 		return;
 	if (failure->from_peer && blame_request(conn, verdicts[blame].status))
 		return;
-	if (conn->rendezvous && !failure->terminate.fault &&
-	    blame_request(conn, IB_WC_RETRY_EXC_ERR))
+	if (failure->error == -ETIMEDOUT &&
+	    blame_request(conn, IB_WC_RETRY_EXC_ERR) && conn->rendezvous)
 		return;
-	if (failure->error == -ETIMEDOUT)
-		blame_request(conn, IB_WC_RETRY_EXC_ERR);
 	weft_qp_raise(conn->qp, verdicts[blame].event);
 }

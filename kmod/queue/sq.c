@@ -69,7 +69,6 @@ struct weft_request *weft_sq_current(struct weft_sq *sq)
 
 	INIT_LIST_HEAD(&request->unanswered);
 	request->msn = 0;
-	request->message = 0;
 	request->status =
 		statuses[weft_send_copy(&request->entry,
 					weft_ring_entry(ring, sq->next),

@@ -3,20 +3,23 @@
 #include <rdma/rdma_netlink.h>
 
 #include "compat/net.h"
+#include "conn/rendezvous.h"
 #include "conn/stage.h"
 #include "verbs/verbs.h"
 
 #define URGENT (WQ_MEM_RECLAIM | WQ_HIGHPRI)
+#define RENDEZVOUS_WORKERS 2
 
 struct workqueue_struct *weft_dial_wq;
 struct workqueue_struct *weft_handshake_wq;
+struct workqueue_struct *weft_rendezvous_wq;
 struct workqueue_struct *weft_control_wq;
 struct workqueue_struct *weft_data_wq;
 struct workqueue_struct *weft_event_wq;
 
 static struct workqueue_struct **const workqueues[] = {
-	&weft_dial_wq, &weft_handshake_wq, &weft_control_wq,
-	&weft_data_wq, &weft_event_wq,
+	&weft_dial_wq,	  &weft_handshake_wq, &weft_rendezvous_wq,
+	&weft_control_wq, &weft_data_wq,      &weft_event_wq,
 };
 
 static void destroy_workqueues(void)
@@ -32,6 +35,9 @@ static int create_workqueues(void)
 	weft_dial_wq = alloc_ordered_workqueue("weft_dial", WQ_MEM_RECLAIM);
 	weft_handshake_wq = alloc_ordered_workqueue("weft_handshake",
 						    WQ_MEM_RECLAIM);
+	weft_rendezvous_wq = alloc_workqueue("weft_rendezvous",
+					     WQ_MEM_RECLAIM | WQ_UNBOUND,
+					     RENDEZVOUS_WORKERS);
 	weft_control_wq = alloc_workqueue("weft_control",
 					  WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
 	weft_data_wq = alloc_workqueue("weft_data", URGENT | WQ_UNBOUND, 0);

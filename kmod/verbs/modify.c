@@ -67,6 +67,17 @@ static void store(struct weft_qp *qp, const struct ib_qp_attr *attr, int mask)
 	mutex_unlock(&qp->send_mutex);
 }
 
+/* In one look, since a connect that fails leaves a QP in error behind. */
+static bool is_unconnected(struct weft_qp *qp)
+{
+	bool unconnected;
+
+	spin_lock_bh(&qp->lock);
+	unconnected = !qp->conn && qp->state <= IB_QPS_RTR;
+	spin_unlock_bh(&qp->lock);
+	return unconnected;
+}
+
 static bool is_ipv4(const union ib_gid *gid)
 {
 	return ipv6_addr_v4mapped((const struct in6_addr *)gid);
@@ -91,7 +102,7 @@ static int name_peer(struct weft_qp *qp, const struct ib_qp_attr *attr)
 	if (!READ_ONCE(qp->link->settings.extensions))
 		return refuse(qp, -EOPNOTSUPP,
 			      "with extensions=off, only rdma_cm connects");
-	if (READ_ONCE(qp->conn))
+	if (!is_unconnected(qp))
 		return refuse(qp, -EISCONN, "rdma_cm is connecting it");
 	if (!(attr->ah_attr.ah_flags & IB_AH_GRH))
 		return refuse(qp, -EINVAL,
@@ -124,12 +135,15 @@ static int modify_infiniband(struct weft_qp *qp, const struct ib_qp_attr *attr,
 		if (err)
 			return err;
 		store(qp, attr, mask);
+		/* For what it sends before RTS, which has no limits to go by. */
+		qp->attr.rnr_retry = WEFT_RNR_RETRY_FOR_EVER;
 		weft_qp_set_state(qp, IB_QPS_RTR);
 		return 0;
 	}
 	store(qp, attr, mask);
 	if (!weft_qp_enter_rts(qp))
 		return -EINVAL;
+	weft_rendezvous_kick(qp);
 	weft_qp_kick(qp);
 	return 0;
 }
@@ -147,7 +161,7 @@ static int modify_iwarp(struct weft_qp *qp, enum ib_qp_state now,
 		return 0;
 	case IB_QPS_INIT:
 	case IB_QPS_RTR:
-		if (READ_ONCE(qp->conn) || now > IB_QPS_RTR)
+		if (!is_unconnected(qp))
 			return -EINVAL;
 		weft_qp_set_state(qp, next);
 		return 0;

@@ -149,6 +149,44 @@ static void test_no_peer_timeout(void)
 	expect(!strstr(describe_socket(pair.server), "keepalive"));
 }
 
+static void set_ack_timeout(struct end *end, uint8_t timeout)
+{
+	expect_ok(rdma_set_option(end->id, RDMA_OPTION_ID,
+				  RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
+				  sizeof(timeout)));
+}
+
+/* 21 is 275 s, and so a probe after 91 s. 14 is less than the link's own. */
+static void test_ack_timeout(void)
+{
+	struct end *listener = end_listen(HOST_B, AF_INET), *ends[2];
+	const uint8_t timeouts[] = { test_arg() ? 14 : 21,
+				     test_arg() ? 21 : 14 };
+
+	ends[0] = end_resolve(HOST_A, rdma_get_local_addr(listener->id));
+	end_create_qp(ends[0], NULL);
+	set_ack_timeout(ends[0], timeouts[0]);
+	end_connect(ends[0]);
+	ends[1] = end_take_request(listener);
+	end_create_qp(ends[1], NULL);
+	set_ack_timeout(ends[1], timeouts[1]);
+	end_accept(ends[1]);
+	expect_cm_event(ends[0], RDMA_CM_EVENT_ESTABLISHED);
+	end_greet(ends[0], ends[1]);
+	sleep_ms(300);
+	for (int i = 0; i < 2; i++) {
+		const char *text = describe_socket(ends[i]);
+		struct ibv_qp_init_attr init;
+		struct ibv_qp_attr attr;
+
+		expect_ok(ibv_query_qp(ends[i]->qp, &attr, IBV_QP_TIMEOUT,
+				       &init));
+		expect_eq(attr.timeout, timeouts[i]);
+		expect(strstr(text, "keepalive,"));
+		expect_eq(!!strstr(text, "keepalive,1min"), timeouts[i] == 21);
+	}
+}
+
 static void test_receive_wait(void)
 {
 	bool patient = test_arg();
@@ -209,6 +247,8 @@ static const struct test_case cases[] = {
 	{ "peer-timeout/idle", test_peer_timeout, false },
 	{ "peer-timeout/busy", test_peer_timeout, true },
 	{ "peer-timeout/off", test_no_peer_timeout, 0 },
+	{ "peer-timeout/client-asks-for-more", test_ack_timeout, false },
+	{ "peer-timeout/server-asks-for-more", test_ack_timeout, true },
 	{ "receive-wait/none", test_receive_wait, false },
 	{ "receive-wait/long", test_receive_wait, true },
 	{ "rtr/none", test_rtr, 0 },

@@ -10,6 +10,7 @@ enum option {
 	MARKERS = BIT(1),
 	SEND_IMM = BIT(2),
 	RAW = BIT(3),
+	RENDEZVOUS = BIT(4),
 };
 
 /* What a frame's first byte asks for, above its opcode. */
@@ -74,6 +75,8 @@ static void frame_segments(struct stream *stream, struct source *source)
 						      0 :
 						      segment.offset + length;
 		}
+		if (segment.opcode == WEFT_OP_RESUME)
+			offsets[WEFT_QUEUE_SEND] = 0;
 		/* Long payloads should not need long inputs. */
 		memset(payload, twists, segment.length);
 		draw_bytes(source, payload,
@@ -151,6 +154,7 @@ static void check_body(struct transcript *log, const struct weft_parser *parser)
 		return;
 	}
 	assert(parser->segment.length == weft_opcodes[opcode].body_length);
+	assert(parser->rendezvous || opcode < WEFT_OP_ACK);
 	if (opcode == WEFT_OP_READ) {
 		weft_read_decode(&read, parser->body);
 		weft_read_encode(&read, again);
@@ -236,6 +240,7 @@ static bool parse(struct transcript *log, const struct stream *stream, u64 cuts)
 	weft_parser_init(&parser, stream->options & CRC,
 			 stream->options & MARKERS);
 	parser.send_imm = stream->options & SEND_IMM;
+	parser.rendezvous = stream->options & RENDEZVOUS;
 	for (u32 at = 0, piece; at < stream->length && !log->fault;
 	     at += piece) {
 		piece = next_piece(&cuts, stream->length - at);

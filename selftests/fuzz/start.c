@@ -120,7 +120,7 @@ static void settle(const struct weft_wishes *wishes,
 	if (fault || !reply->enhanced)
 		return;
 	assert(!!terms.rtr == reply->peer_to_peer);
-	assert(terms.ird >= reply->ord || reply->ord == 0x3fff);
+	assert(terms.ird >= reply->ord || reply->ord == WEFT_DEPTH_UNTOLD);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -22,6 +22,8 @@ vendor: one make of hardware: ^test_(mlx5|efa|cuda).* skipped
 vendor: raw packet QPs: skipped .Create (Raw Packet QP|QP type 8)
 vendor: device memory, dma-buf: skipped .Device (memory|/dev/dri)
 vendor: parent domains, import, tag matching: ^test_(parent_domain|shared_pd|tag_matching)\..* skipped
+re-registration that keeps its keys: test_mr_rereg_(access|atomic) ERROR .*Remote access error
+a reset that empties the CQ: test_mr_rereg_(addr|pd) ERROR .*WR flush error
 rdma_establish, which the RDMA core refuses on iWARP: test_rdmacm_async_traffic_external_qp ERROR .*active/passive side
 '
 
@@ -36,17 +38,21 @@ rxe_up()
 	wait_for 20 link_is_active "rxe_$$"
 }
 
-# run_suite DRIVER LINK [PREFIX...]: leaves the verdicts in $tmp/DRIVER. Python
-# crashes some time after a failure in test_cq, so that has a process of its own.
+# run_suite DRIVER LINK [PREFIX...]: leaves the verdicts in $tmp/DRIVER.
 run_suite()
 {
-	local command=("${@:3}" python3 -W ignore tests/run_tests.py -v --dev "$2") others
+	local command=("${@:3}" python3 -W ignore tests/run_tests.py -v --dev "$2") file
 
 	cd "$tmp"
 	export PYTHONPATH=$tmp
-	mapfile -t others < <(basename -s .py tests/test_*.py | grep -vx test_cq)
-	"${command[@]}" test_cq 2>log || true
-	"${command[@]}" "${others[@]}" 2>>log || true
+	if [ "$1" = weft ]; then
+		"${command[@]}" || true
+	else
+		# On rxe, Python crashes unless each file has a process of its own.
+		for file in tests/test_*.py; do
+			"${command[@]}" "$(basename "$file" .py)" || true
+		done
+	fi 2>log
 	tabulate <log >"$1"
 	expect "$(wc -l <"$1")" awk '/^Ran [0-9]+ tests/ { ran += $2 } END { print ran }' log
 	grep -q " ok" "$1"
@@ -118,5 +124,6 @@ timeout=800 check "every test reaches a verdict on weft" run_suite weft "$link_a
 pair_down
 rxe_up
 timeout=800 check "every test reaches a verdict on rxe" run_suite rxe "rxe_$$"
+check "both have run the same tests" expect "$(wc -l <"$tmp/weft")" grep -c . "$tmp/rxe"
 count_causes
 check "every test passes on weft, or has a known cause" all_excused

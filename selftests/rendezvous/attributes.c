@@ -58,6 +58,20 @@ static void test_refused_write(void)
 		expect_async_event(ends.server, IBV_EVENT_QP_ACCESS_ERR);
 }
 
+/* The Terminate comes while the Write is still going out. */
+static void test_refused_under_way(void)
+{
+	for (int round = 0; round < 10; round++) {
+		struct ends ends = connected();
+		struct buffer *source = buffer_new(ends.client, LONG_SIZE);
+
+		post_write(ends.client, source, buffer_new(ends.server, SIZE),
+			   0);
+		expect_status(ends.client, source, IBV_WC_REM_ACCESS_ERR);
+		buffer_free(source);
+	}
+}
+
 static void test_qp_rights(void)
 {
 	static const int rights[] = {
@@ -107,6 +121,27 @@ static void test_silence(void)
 	expect_no_completion(ends.client, due + QUIET_MS);
 	expect_between(expect_send_fails(ends.client, IBV_WC_RETRY_EXC_ERR),
 		       due - 10, due + 1000 * slowdown());
+}
+
+/* The server gets its timeout when it has its connection already. */
+static void test_outage(void)
+{
+	struct ends ends = open_ends();
+	struct buffer *source = buffer_with(ends.server, SIZE, 1);
+	struct buffer *sink = buffer_new(ends.client, SIZE);
+
+	expect_ok(link_set(HOST_A, "peer_timeout_ms", "1000"));
+	expect_ok(link_set(HOST_B, "peer_timeout_ms", "1000"));
+	move(ends.server, ends.to_client, IBV_QPS_RTR);
+	move(ends.client, ends.to_server, IBV_QPS_RTS);
+	end_greet(ends.client, ends.server);
+	connect_ends(&ends);
+	host_run(HOST_A, "tc qdisc add dev %s root netem loss 100%%",
+		 host_netdev(HOST_A));
+	post_write(ends.server, source, sink, IBV_SEND_SIGNALED);
+	expect_no_completion(ends.server, 3000);
+	host_run(HOST_A, "tc qdisc delete dev %s root", host_netdev(HOST_A));
+	expect_done(ends.server, source, IBV_WC_RDMA_WRITE);
 }
 
 /* One Write that takes longer than the QP would wait for a silent peer. */
@@ -441,10 +476,12 @@ static const struct test_case cases[] = {
 	{ "completion/write-out-of-bounds", test_refused_write, 0 },
 	{ "completion/write-with-bad-rkey", test_refused_write, 1 },
 	{ "completion/write-with-bad-lkey", test_refused_write, 2 },
+	{ "completion/write-under-way", test_refused_under_way, 0 },
 	{ "rights/write", test_qp_rights, IBV_WR_RDMA_WRITE },
 	{ "rights/read", test_qp_rights, IBV_WR_RDMA_READ },
 	{ "rights/atomic", test_qp_rights, IBV_WR_ATOMIC_FETCH_AND_ADD },
 	{ "timeout/silence", test_silence, 0 },
+	{ "timeout/longer-than-the-links", test_outage, 0 },
 	{ "timeout/slow-link", test_slow_link, 0 },
 	{ "rnr/no-retry", test_rnr_retry, 0 },
 	{ "rnr/six-retries", test_rnr_retry, 6 },

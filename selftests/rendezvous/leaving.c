@@ -75,6 +75,7 @@ static void test_peer_leaves(void)
 	struct buffer *sink = buffer_new(ends.server, SIZE);
 	struct buffer *source = buffer_new(ends.server, SIZE);
 
+	ends.to_client = impatient(ends.to_client);
 	connect_ends(&ends);
 	exercise(ends.client, ends.server);
 	post_recv(ends.server, sink);
@@ -86,22 +87,49 @@ static void test_peer_leaves(void)
 	expect_eq(count_sockets(HOST_B, LISTENING), 0);
 
 	post_send(ends.server, source, 0);
+	expect_no_completion(ends.server, TRY_MS / 2);
 	expect_status(ends.server, source, IBV_WC_RETRY_EXC_ERR);
 	expect_status(ends.server, sink, IBV_WC_WR_FLUSH_ERR);
 }
 
+/* ibv_srq_pingpong exits with Sends on their way, and fails if they do at once. */
 static void test_peer_leaves_send_waiting(void)
 {
 	struct ends ends = open_ends();
 	struct buffer *source = buffer_new(ends.server, SIZE);
+	int64_t left;
 
+	ends.to_client.timeout = 15;
 	connect_ends(&ends);
 	exercise(ends.client, ends.server);
 	post_send(ends.server, source, 0);
 	expect_no_completion(ends.server, QUIET_MS);
+	left = now_ms();
 	leave(ends.client, DESTROY);
 	expect_status(ends.server, source, IBV_WC_RETRY_EXC_ERR);
+	expect(now_ms() - left >= 8 * TRY_MS - 10);
 	expect_no_event(ends.server);
+}
+
+/* The receive that it was filling comes back when the QP fails, and no sooner. */
+static void test_peer_leaves_within_send(void)
+{
+	struct pair pair = pair_meet(
+		&(struct pair_options){ .server.srq_wr = test_arg() });
+	struct buffer *sink = buffer_new(pair.server, 1 << 22);
+	long before = link_counter(HOST_B, "received_bytes");
+
+	host_netem(HOST_A, "rate 2mbit");
+	post_recv(pair.server, sink);
+	post_send(pair.client, buffer_with(pair.client, sink->size, 1), 0);
+	while (link_counter(HOST_B, "received_bytes") == before)
+		usleep(1000);
+	leave(pair.client, DESTROY);
+	await_sockets(HOST_B, ESTABLISHED, 0);
+	expect_no_event(pair.server);
+	expect_no_completion(pair.server, 1);
+	leave(pair.server, test_arg() ? RESET : FAIL);
+	expect_status(pair.server, sink, IBV_WC_WR_FLUSH_ERR);
 }
 
 /* Many programs exit as soon as their last message has come. */
@@ -153,6 +181,20 @@ static void test_again(void)
 	}
 }
 
+/* The client meets the server's earlier life, which had waited in vain. */
+static void test_one_after_the_other(void)
+{
+	struct ends ends = open_ends();
+
+	connect_ends(&ends);
+	await_sockets(HOST_A, LISTENING, 0);
+	leave(ends.server, RESET);
+	await_sockets(HOST_A, LISTENING, 1);
+	connect_ends(&ends);
+	exercise(ends.server, ends.client);
+	exercise(ends.client, ends.server);
+}
+
 static void test_other_peer(void)
 {
 	struct ends ends = open_ends();
@@ -175,8 +217,11 @@ static const struct test_case cases[] = {
 	{ "connected/fail", test_peer_leaves, FAIL },
 	{ "connected/remove-link", test_peer_leaves, REMOVE_LINK },
 	{ "connected/send-waiting", test_peer_leaves_send_waiting, 0 },
+	{ "connected/within-send", test_peer_leaves_within_send, 0 },
+	{ "connected/within-send-to-srq", test_peer_leaves_within_send, 4 },
 	{ "last-message", test_last_message, 0 },
 	{ "again/same-peer", test_again, 0 },
+	{ "again/one-after-the-other", test_one_after_the_other, 0 },
 	{ "again/other-peer", test_other_peer, 0 },
 };
 

@@ -5,6 +5,7 @@
 #include "lib/checks.h"
 
 #define CROSSINGS 20
+#define CROWD 200
 #define PAIRS 1000
 
 static void expect_one_connection(void)
@@ -55,6 +56,23 @@ static void test_rtr_only(void)
 	move(ends.server, ends.to_client, IBV_QPS_RTS);
 	exercise(ends.server, ends.client);
 	expect_one_connection();
+}
+
+/* ib_send_bw does this on any RNIC. The work waits for the peer's dial. */
+static void test_posts_in_rtr(void)
+{
+	struct ends ends = open_ends();
+	struct buffer *source = buffer_with(ends.server, SIZE, 1);
+	struct buffer *sink = buffer_new(ends.client, SIZE);
+
+	move(ends.server, ends.to_client, IBV_QPS_RTR);
+	post_send(ends.server, source, IBV_SEND_SIGNALED);
+	move(ends.client, ends.to_server, IBV_QPS_RTS);
+	expect_no_completion(ends.server, QUIET_MS);
+	post_recv(ends.client, sink);
+	expect_received(ends.client, sink, SIZE, 1);
+	expect_done(ends.server, source, IBV_WC_SEND);
+	exercise(ends.server, ends.client);
 }
 
 /* The delay puts both requests on the wire at once. */
@@ -374,6 +392,7 @@ static void test_many(void)
 					  IBV_SEND_SIGNALED);
 		}
 	}
+	doing("waiting for the Sends");
 	for (int i = 0; i < 2 * PAIRS; i++) {
 		expect(wait_completion(ends[0][i % 2], &wc, PATIENCE_MS));
 		expect_eq(wc.status, IBV_WC_SUCCESS);
@@ -385,11 +404,38 @@ static void test_many(void)
 	await_sockets(HOST_B, LISTENING, 0);
 }
 
+/* However many QPs wait, their dials must not take the host over. */
+static void test_crowd(void)
+{
+	struct end_options options = { .send_wr = 1, .recv_wr = 1 };
+	struct end *peer = end_open(HOST_B, NULL);
+	const char *count =
+		"awk '$1 == \"Tcp:\" && $6 ~ /^[0-9]/ { print $6 }' "
+		"/proc/self/net/snmp";
+	long dials;
+	int64_t since;
+
+	for (int i = 0; i < CROWD; i++) {
+		struct end *end = end_open(HOST_A, &options);
+
+		options.share = options.share ?: end;
+		move(end, path_to(end, peer, AF_INET), IBV_QPS_RTS);
+		post_send(end, buffer_new(end, 1), 0);
+	}
+	usleep(500000);
+	since = now_ms();
+	dials = -atol(host_output(HOST_A, "%s", count));
+	sleep(2);
+	dials += atol(host_output(HOST_A, "%s", count));
+	expect_between(dials, 1, CROWD / 2 + (now_ms() - since) / 20);
+}
+
 static const struct test_case cases[] = {
 	{ "first/lower-gid", test_first, HOST_A },
 	{ "first/higher-gid", test_first, HOST_B },
 	{ "rtr-only/early", test_rtr_only, false },
 	{ "rtr-only/late", test_rtr_only, true },
+	{ "rtr-only/posts", test_posts_in_rtr, 0 },
 	{ "crossing", test_crossing, 0 },
 	{ "ipv6", test_ipv6, 0 },
 	{ "link-local", test_link_local, 0 },
@@ -410,6 +456,7 @@ static const struct test_case cases[] = {
 	{ "port/taken", test_port_taken, 0 },
 	{ "extensions-off", test_extensions_off, 0 },
 	{ "other-settings", test_other_settings, 0 },
+	{ "crowd", test_crowd, 0 },
 	{ "1000-pairs", test_many, 0 },
 };
 

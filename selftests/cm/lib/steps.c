@@ -96,18 +96,14 @@ void exercise(struct pair *pair)
 
 const char *describe_socket(const struct end *end)
 {
-	char command[128], text[4096] = {};
-	FILE *output;
+	const char *text =
+		host_output(end->host,
+			    "exec ss -Htnio --tos state established sport :%u dport :%u",
+			    ntohs(rdma_get_src_port(end->id)),
+			    ntohs(rdma_get_dst_port(end->id)));
 
-	snprintf(command, sizeof(command),
-		 "exec ss -Htnio --tos state established sport :%u dport :%u",
-		 ntohs(rdma_get_src_port(end->id)),
-		 ntohs(rdma_get_dst_port(end->id)));
-	host_enter(end->host);
-	output = expect_ptr(popen(command, "r"));
-	expect(fread(text, 1, sizeof(text) - 1, output));
-	expect_eq(pclose(output), 0);
-	return expect_ptr(strdup(text));
+	expect(*text);
+	return text;
 }
 
 void sleep_ms(int ms)

@@ -79,7 +79,8 @@ static void test_hello(void)
 {
 	open_on(HOST_A, HOW);
 	expect_meeting(ROLE);
-	expect(peer->longest_fpdu > 5000);
+	/* Above the MSS. The end of a staging page may cut the Send in two. */
+	expect(peer->longest_fpdu > 5000 / 2);
 }
 
 static void test_markers(void)
@@ -259,7 +260,10 @@ static void test_unused(void)
 
 static void test_meets_once(void)
 {
-	finish(begin(PEER_RESPONDS));
+	open_on(HOST_A, AF_INET);
+	meeting->path.timeout = 15;
+	meeting->path.retry_cnt = 1;
+	peer = meeting_complete(meeting, PEER_RESPONDS);
 	peer_sync(peer);
 	expect_ack(peer, 1, READY);
 	expect_ok(shutdown(peer->fd, SHUT_WR));

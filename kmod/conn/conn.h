@@ -240,7 +240,6 @@ void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event);
 int weft_conn_adopt(struct weft_conn *conn, struct weft_qp *qp,
 		    struct iw_cm_id *id, const struct iw_cm_conn_param *param);
 bool weft_conn_withdraw(struct weft_conn *conn, enum weft_cm_state latest);
-void weft_conn_heed_timeout(struct weft_conn *conn);
 int weft_conn_connect(struct weft_qp *qp, struct iw_cm_id *id,
 		      const struct iw_cm_conn_param *param);
 int weft_conn_accept(struct weft_conn *conn, struct weft_qp *qp,
@@ -265,6 +264,15 @@ static inline bool weft_conn_allows(const struct weft_conn *conn, int access)
 	return !conn->rendezvous ||
 	       READ_ONCE(conn->qp->attr.qp_access_flags) & access;
 }
+
+/* stream.c */
+void weft_conn_attach(struct weft_conn *conn);
+void weft_conn_reattach(struct weft_conn *conn);
+void weft_conn_dial(struct weft_conn *conn);
+void weft_conn_redial(struct weft_conn *conn);
+void weft_conn_fall_back(struct weft_conn *conn);
+void weft_conn_heed_timeout(struct weft_conn *conn);
+void weft_conn_take_ack_timeout(struct weft_conn *conn, int timeout);
 
 /* handshake.c */
 void weft_handshake_init(struct weft_conn *conn);

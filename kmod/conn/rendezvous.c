@@ -15,8 +15,9 @@
 #define DIALS_PER_PATIENCE 16
 #define MIN_DIALS_PER_PATIENCE 4
 
-static struct sockaddr_storage address_of(const struct weft_rendezvous *rv,
-					  const union ib_gid *gid, u16 port)
+struct sockaddr_storage
+weft_rendezvous_address(const struct weft_rendezvous *rv,
+			const union ib_gid *gid, u16 port)
 {
 	struct sockaddr_storage address = {};
 	struct sockaddr_in6 *v6 = (void *)&address;
@@ -80,8 +81,8 @@ static void dial(struct weft_rendezvous *rv)
 		return;
 	conn->initiator = true;
 	conn->to_self = !compare_with_peer(rv);
-	conn->local = address_of(rv, &rv->gid, 0);
-	conn->remote = address_of(rv, &rv->peer_gid, rv->port);
+	conn->local = weft_rendezvous_address(rv, &rv->gid, 0);
+	conn->remote = weft_rendezvous_address(rv, &rv->peer_gid, rv->port);
 	if (!join(rv, conn)) {
 		weft_conn_get(conn);
 		weft_conn_handle(conn, WEFT_EV_CONNECT);
@@ -106,6 +107,7 @@ static bool is_alone(struct weft_qp *qp, enum weft_cm_state latest)
 static void answer(struct weft_rendezvous *rv)
 {
 	struct xarray *waiting = &rv->qp->link->waiting;
+	bool lower = compare_with_peer(rv) < 0;
 	struct weft_conn *conn;
 
 	xa_lock(waiting);
@@ -115,9 +117,8 @@ static void answer(struct weft_rendezvous *rv)
 	if (!conn)
 		return;
 	if (!rv->door ||
-	    !is_alone(rv->qp, compare_with_peer(rv) < 0 ?
-				      WEFT_CM_CONNECTING :
-				      WEFT_CM_AWAIT_REPLY) ||
+	    !is_alone(rv->qp,
+		      lower ? WEFT_CM_CONNECTING : WEFT_CM_AWAIT_REPLY) ||
 	    READ_ONCE(rv->met) || READ_ONCE(rv->qp->state) == IB_QPS_ERR ||
 	    join(rv, conn))
 		weft_conn_reject(conn, NULL, 0);
@@ -184,7 +185,8 @@ static void stop_waiting(struct weft_rendezvous *rv)
 /* A QP that names itself has nobody to listen for. */
 static int start_waiting(struct weft_rendezvous *rv)
 {
-	struct sockaddr_storage address = address_of(rv, &rv->gid, rv->port);
+	struct sockaddr_storage address = weft_rendezvous_address(rv, &rv->gid,
+								  rv->port);
 	struct weft_link *link = rv->qp->link;
 	struct weft_door *door;
 	int err;
@@ -199,82 +201,6 @@ static int start_waiting(struct weft_rendezvous *rv)
 	if (err)
 		stop_waiting(rv);
 	return err;
-}
-
-/* Carries out what needs no peer. Returns the request that is left waiting. */
-static struct weft_request *run_alone(struct weft_qp *qp)
-{
-	struct weft_sq *sq = &qp->sq;
-
-	if (sq->tail != sq->next)
-		return weft_sq_request(sq, sq->tail);
-	weft_ring_want_doorbell(&sq->ring);
-	for (u32 left = sq->ring.slots; left; left--) {
-		struct weft_request *request = weft_sq_current(sq);
-
-		if (IS_ERR_OR_NULL(request) || request->status ||
-		    !weft_send_is_local(&request->entry))
-			return request;
-		if (!weft_qp_run_locally(qp, &request->entry)) {
-			request->status = IB_WC_MW_BIND_ERR;
-			return request;
-		}
-		request->message = sq->accepted_messages;
-		weft_sq_advance(sq);
-		weft_sq_offer(sq, request->message);
-		cond_resched();
-	}
-	weft_rendezvous_kick(qp);
-	return NULL;
-}
-
-static bool has_waited_enough(struct weft_rendezvous *rv)
-{
-	unsigned long patience = weft_rendezvous_patience(rv->qp);
-
-	if (!rv->pressed) {
-		rv->pressed = true;
-		rv->deadline = jiffies + patience;
-		rv->next_dial = jiffies;
-		rv->backoff = PRESSED_BACKOFF;
-	}
-	return patience && time_after_eq(jiffies, rv->deadline);
-}
-
-static void report_absence(struct weft_rendezvous *rv)
-{
-	struct sockaddr_storage peer = address_of(rv, &rv->peer_gid, rv->port);
-	struct weft_link *link = rv->qp->link;
-
-	weft_count(link,
-		   rv->met ? WEFT_CONNECTION_FAILURES : WEFT_SETUP_FAILURES, 1);
-	ibdev_info_ratelimited(&link->ibdev,
-			       "QP %u cannot reach QP %u at %pISpc: %s\n",
-			       rv->hello.from_qp, rv->hello.to_qp, &peer,
-			       READ_ONCE(rv->cause));
-}
-
-/* Stands in for the transmitter. Returns false if the QP has to fail. */
-static bool mind_requests(struct weft_rendezvous *rv)
-{
-	struct weft_qp *qp = rv->qp;
-	struct weft_request *request;
-	bool sound;
-
-	mutex_lock(&qp->send_mutex);
-	request = qp->sender || qp->flushing ? NULL : run_alone(qp);
-	sound = weft_cq_notify(qp->sq.cq) && !IS_ERR(request);
-	if (!sound) {
-		weft_qp_raise(qp, IB_EVENT_QP_FATAL);
-	} else if (request) {
-		if (!request->status && has_waited_enough(rv)) {
-			request->status = IB_WC_RETRY_EXC_ERR;
-			report_absence(rv);
-		}
-		sound = !request->status;
-	}
-	mutex_unlock(&qp->send_mutex);
-	return sound;
 }
 
 static unsigned long max_backoff(const struct weft_rendezvous *rv,
@@ -298,6 +224,15 @@ static unsigned long pause_after_dial(const struct weft_rendezvous *rv,
 	if (patience)
 		share = min(share, patience / MIN_DIALS_PER_PATIENCE);
 	return max(rv->backoff, share);
+}
+
+/* A request has begun to wait. */
+void weft_rendezvous_press(struct weft_rendezvous *rv)
+{
+	rv->pressed = true;
+	rv->deadline = jiffies + weft_rendezvous_patience(rv->qp);
+	rv->next_dial = jiffies;
+	rv->backoff = PRESSED_BACKOFF;
 }
 
 static void wake_at(struct weft_rendezvous *rv, unsigned long when)
@@ -341,7 +276,8 @@ static void pursue(struct weft_rendezvous *rv)
 	enum ib_qp_state state;
 	bool alone, met;
 
-	if (READ_ONCE(qp->state) == IB_QPS_RTS && !mind_requests(rv)) {
+	if (READ_ONCE(qp->state) == IB_QPS_RTS &&
+	    !weft_rendezvous_mind_requests(rv)) {
 		weft_qp_fail(qp);
 		return;
 	}
@@ -350,10 +286,10 @@ static void pursue(struct weft_rendezvous *rv)
 	alone = is_alone(qp, WEFT_CM_IDLE);
 	state = READ_ONCE(qp->state);
 	met = READ_ONCE(rv->met);
+	/* It may have to wait again. If the port is taken, it can still dial. */
 	if (met || state == IB_QPS_ERR)
 		stop_waiting(rv);
 	else
-		/* Again, perhaps. If the port has been taken, it can still dial. */
 		start_waiting(rv);
 	if (state != IB_QPS_RTS)
 		return;
@@ -382,69 +318,6 @@ void weft_rendezvous_met(struct weft_qp *qp)
 {
 	WRITE_ONCE(qp->rendezvous->met, true);
 	weft_rendezvous_kick(qp);
-}
-
-/*
- * As on InfiniBand, a QP learns that its peer has left only when a request times
- * out. Programs that exit with messages still on their way rely on that delay.
- */
-static bool is_harmless(const struct weft_conn *conn)
-{
-	const struct weft_failure *failure = &conn->failure;
-	struct weft_qp *qp = conn->qp;
-
-	if (failure->error == -ECANCELED)
-		return true;
-	if (READ_ONCE(qp->state) == IB_QPS_ERR || failure->completed ||
-	    failure->error == -EOVERFLOW || failure->body_length)
-		return false;
-	return !conn->announced || !weft_sq_is_busy(&qp->sq) ||
-	       (!failure->from_peer && failure->error != -ETIMEDOUT);
-}
-
-/* Hands the send queue back to the work. */
-static void carry_on_alone(struct weft_rendezvous *rv,
-			   const struct weft_conn *conn)
-{
-	rv->qp->sender = NULL;
-	if (conn->announced)
-		WRITE_ONCE(rv->pressed, false);
-	/* The peer may have been one that was about to be reset. */
-	if (!conn->tx.messages && !conn->acks.accepted && !conn->rx.receiving)
-		WRITE_ONCE(rv->met, false);
-	if (conn->failure.error != -ECANCELED)
-		WRITE_ONCE(rv->cause, weft_failure_text(&conn->failure));
-}
-
-/*
- * A step of teardown, with the stream detached. Returns false if TCP had better
- * deliver what it holds: our last Ack, and no request that is going to fail.
- */
-bool weft_rendezvous_part(struct weft_conn *conn)
-{
-	struct weft_qp *qp = conn->qp;
-	bool reset = true;
-
-	if (!qp) {
-		/* Attempts in vain are part of any rendezvous. */
-		conn->harmless = conn->failure.error != -EPROTO;
-		return reset;
-	}
-	if (conn->heard && !conn->announced)
-		weft_report_up(conn);
-	weft_conn_note(conn, -ECONNRESET, "closed by the peer");
-
-	mutex_lock(&qp->send_mutex);
-	if (qp->sender) {
-		weft_transmit_last_ack(conn);
-		reset = weft_sq_is_busy(&qp->sq);
-	}
-	conn->harmless = is_harmless(conn);
-	if (conn->harmless)
-		carry_on_alone(qp->rendezvous, conn);
-	mutex_unlock(&qp->send_mutex);
-	weft_rendezvous_kick(qp);
-	return reset;
 }
 
 static struct weft_rendezvous *create(struct weft_qp *qp)

@@ -51,16 +51,22 @@ struct weft_door *weft_door_open(struct weft_link *link, struct net *net,
 				 const struct sockaddr_storage *address);
 void weft_door_close(struct weft_door *door);
 
-/* rendezvous.c: for the QP */
+/* rendezvous.c */
 int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 			  const struct ib_qp_attr *attr);
 void weft_rendezvous_stop(struct weft_qp *qp);
 void weft_rendezvous_free(struct weft_qp *qp);
-/* For doors and connections */
 struct weft_conn *weft_rendezvous_new_conn(struct weft_link *link,
 					   struct net *net);
 int weft_rendezvous_offer(struct weft_lobby *lobby, struct weft_conn *conn);
 void weft_rendezvous_met(struct weft_qp *qp);
+void weft_rendezvous_press(struct weft_rendezvous *rv);
+struct sockaddr_storage
+weft_rendezvous_address(const struct weft_rendezvous *rv,
+			const union ib_gid *gid, u16 port);
+
+/* alone.c */
+bool weft_rendezvous_mind_requests(struct weft_rendezvous *rv);
 bool weft_rendezvous_part(struct weft_conn *conn);
 
 static inline bool weft_rendezvous_is_on(const struct weft_qp *qp)

@@ -18,8 +18,6 @@ void weft_acks_init(struct weft_conn *conn)
 	conn->rx.parser.rendezvous = true;
 	weft_qp_allow_send_imm(conn->qp,
 			       conn->features & WEFT_FEATURE_SEND_IMM);
-	/* An initiator opens with an Ack, which lets the responder speak. */
-	conn->acks.beats = conn->initiator;
 	conn->acks.heard_at = jiffies;
 }
 
@@ -178,7 +176,7 @@ static void heed_refusal(struct weft_conn *conn)
 	weft_compose_whole(conn, &resume, NULL, 0);
 }
 
-/* The buffer is empty, so there is room. */
+/* The buffer is empty, so there is room. Each end's first Ack is always due. */
 void weft_acks_compose(struct weft_conn *conn)
 {
 	/* RFC 5044 section 7.1.2, rule 4. */
@@ -199,6 +197,9 @@ bool weft_acks_may_start(struct weft_conn *conn, struct weft_request *request)
 				attr->max_rd_atomic ?: 1);
 	if (request->status)
 		return true;
+	/* The responder may have given up on us, and then we must be free to dial. */
+	if (!READ_ONCE(conn->heard))
+		return false;
 	if (acks->refused) {
 		if (attr->rnr_retry != WEFT_RNR_RETRY_FOR_EVER &&
 		    time_after_eq(jiffies, acks->refused_until))

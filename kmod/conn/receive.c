@@ -433,10 +433,9 @@ static void hear_first_frame(struct weft_conn *conn)
 		weft_qp_allow_send_imm(conn->qp, false);
 	/* Pairs with weft_compose(), which must see the greeting with it. */
 	smp_store_release(&conn->heard, true);
-	if (conn->initiator)
-		return;
-	conn->rx.kick_due = true;
-	weft_conn_raise(conn, WEFT_EV_READY);
+	conn->rx.kick_due |= !conn->initiator || conn->rendezvous;
+	if (!conn->initiator)
+		weft_conn_raise(conn, WEFT_EV_READY);
 }
 
 static void begin_segment(struct weft_conn *conn)

@@ -54,7 +54,7 @@ run_suite()
 		done
 	fi 2>log
 	tabulate <log >"$1"
-	expect "$(wc -l <"$1")" awk '/^Ran [0-9]+ tests/ { ran += $2 } END { print ran }' log
+	expect "$(wc -l <"$1")" awk '/^Ran [0-9]+ test/ { ran += $2 } END { print ran }' log
 	grep -q " ok" "$1"
 }
 

@@ -258,6 +258,19 @@ static void test_unused(void)
 	expect_meeting(PEER_RESPONDS);
 }
 
+/* As a responder does whose initiator is slow to send its first frame. */
+static void test_responder_gives_up(void)
+{
+	struct start reply = begin(PEER_RESPONDS);
+
+	post_first();
+	meeting_say(meeting, reply);
+	expect_eq(peer_get_any(peer).opcode, OP_ACK);
+	expect_silence(peer->fd);
+	sock_reset(peer->fd);
+	expect_meeting(PEER_RESPONDS);
+}
+
 static void test_meets_once(void)
 {
 	open_on(HOST_A, AF_INET);
@@ -337,6 +350,7 @@ static const struct test_case cases[] = {
 	{ "no-first-frame/rst", test_no_first_frame, 1 },
 	{ "second-request", test_second_request, 0 },
 	BOTH_ROLES("unused", test_unused),
+	{ "responder-gives-up", test_responder_gives_up, 0 },
 	{ "meets-once", test_meets_once, 0 },
 	{ "crossing/lower-wins", test_lower_wins, 0 },
 	{ "crossing/lower-unsent", test_lower_unsent, 0 },

@@ -157,10 +157,7 @@ static void test_slow_link(void)
 	ends.to_server.retry_cnt = 2;
 	connect_ends(&ends);
 	end_greet(ends.server, ends.client);
-	host_run(HOST_A,
-		 "tc qdisc add dev %s root tbf rate 1mbit burst 4k limit 2m",
-		 host_netdev(HOST_A));
-	host_defer(HOST_A, "tc qdisc delete dev %s root", host_netdev(HOST_A));
+	host_netem(HOST_A, "rate 1mbit");
 	start = now_ms();
 	post_write(ends.client, source, sink, IBV_SEND_SIGNALED);
 	expect_done(ends.client, source, IBV_WC_RDMA_WRITE);

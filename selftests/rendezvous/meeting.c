@@ -392,8 +392,8 @@ static void test_many(void)
 					  IBV_SEND_SIGNALED);
 		}
 	}
-	doing("waiting for the Sends");
 	for (int i = 0; i < 2 * PAIRS; i++) {
+		doing("waiting for completion %d", i);
 		expect(wait_completion(ends[0][i % 2], &wc, PATIENCE_MS));
 		expect_eq(wc.status, IBV_WC_SUCCESS);
 	}

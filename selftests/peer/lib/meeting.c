@@ -144,6 +144,7 @@ struct peer *meeting_finish(struct meeting *meeting)
 	expect_eq(peer_get_any(peer).opcode, OP_ACK);
 	expect_eq(peer->ack.stag, 0);
 	expect_eq(peer->ack.offset, READY | WEFT_TIMER);
+	peer_ack(peer, 0, READY);
 	return peer;
 }
 

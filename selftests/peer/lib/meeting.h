@@ -42,7 +42,7 @@ struct peer *meeting_take_dial(struct meeting *meeting);
 struct peer *meeting_begin(struct meeting *meeting, enum role role);
 /* Says @start, and hears any reply. */
 void meeting_say(struct meeting *meeting, struct start start);
-/* The opening Ack. weft's QP is then in RTS, and has met the peer. */
+/* The opening Acks. weft's QP is then in RTS, and has met the peer. */
 struct peer *meeting_finish(struct meeting *meeting);
 /* The last three together. */
 struct peer *meeting_complete(struct meeting *meeting, enum role role);

@@ -96,12 +96,14 @@ static bool is_harmless(const struct weft_conn *conn)
 static void carry_on_alone(struct weft_rendezvous *rv,
 			   const struct weft_conn *conn)
 {
+	bool used = conn->tx.messages || conn->acks.refused ||
+		    conn->acks.accepted || conn->rx.receiving;
+
 	rv->qp->sender = NULL;
-	if (conn->announced)
+	/* If not, the peer may be about to be reset, and the wait goes on. */
+	WRITE_ONCE(rv->met, used);
+	if (used)
 		WRITE_ONCE(rv->pressed, false);
-	/* The peer may have been one that was about to be reset. */
-	if (!conn->tx.messages && !conn->acks.accepted && !conn->rx.receiving)
-		WRITE_ONCE(rv->met, false);
 	if (conn->failure.error != -ECANCELED)
 		WRITE_ONCE(rv->cause, weft_failure_text(&conn->failure));
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The hello of docs/extensions.md, with the peer playing one weft end. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -271,6 +272,56 @@ static void test_responder_gives_up(void)
 	expect_meeting(PEER_RESPONDS);
 }
 
+/* Connections that come to nothing neither hurry the dials nor add time. */
+static void test_teased(void)
+{
+	struct ibv_wc wc;
+	int dials = 0;
+
+	open_on(HOST_A, AF_INET);
+	meeting->path.timeout = 15;
+	meeting->path.retry_cnt = 1;
+	peer = meeting_begin(meeting, PEER_RESPONDS);
+	post_first();
+	meeting_say(meeting, meeting_start(meeting));
+	expect_eq(peer_get_any(peer).opcode, OP_ACK);
+	/* The last dial may be reset at any moment, so nothing is expected of it. */
+	for (int fd = peer->fd; !ibv_poll_cq(weft->cq, 1, &wc);) {
+		struct start reply = meeting_start(meeting);
+		uint8_t bytes[START_ROOM];
+
+		close(fd);
+		fd = -1;
+		if (!readable_by(meeting->listener, now_ms() + QUIET_MS))
+			continue;
+		expect(++dials < 40);
+		fd = accept(meeting->listener, NULL, NULL);
+		recv(fd, bytes, sizeof(bytes), 0);
+		send(fd, bytes, start_encode(&reply, bytes), MSG_NOSIGNAL);
+		recv(fd, bytes, sizeof(bytes), 0);
+	}
+	expect_eq(wc.status, IBV_WC_RETRY_EXC_ERR);
+}
+
+/* Otherwise a peer could take one receive after another, and complete none. */
+static void test_first_frame_cut(void)
+{
+	struct start request = begin(PEER_INITIATES);
+	struct buffer *sink = buffer_new(weft, SMALL);
+	struct frame send;
+	uint8_t *bytes = expect_ptr(malloc(FRAME_ROOM));
+
+	post_recv(weft, sink);
+	meeting_say(meeting, request);
+	send = peer_frame(peer, OP_SEND, pattern(SMALL, 1), SMALL);
+	sock_send_last(peer->fd, bytes,
+		       frame_encode(&peer->out, &send, bytes) - 1);
+	while (*host_output(HOST_A, "exec ss -Htl"))
+		;
+	expect_ok(try_move(weft, meeting->path, IBV_QPS_ERR));
+	expect_status(weft, sink, IBV_WC_WR_FLUSH_ERR);
+}
+
 static void test_meets_once(void)
 {
 	open_on(HOST_A, AF_INET);
@@ -351,6 +402,8 @@ static const struct test_case cases[] = {
 	{ "second-request", test_second_request, 0 },
 	BOTH_ROLES("unused", test_unused),
 	{ "responder-gives-up", test_responder_gives_up, 0 },
+	{ "teased", test_teased, 0 },
+	{ "first-frame-cut", test_first_frame_cut, 0 },
 	{ "meets-once", test_meets_once, 0 },
 	{ "crossing/lower-wins", test_lower_wins, 0 },
 	{ "crossing/lower-unsent", test_lower_unsent, 0 },

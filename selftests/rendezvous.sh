@@ -32,33 +32,6 @@ run()
 	check "$*" pingpong "$@"
 }
 
-# rebuilds COMMANDS: how often the RDMA core reads the GIDs anew, as b runs those
-# commands of ip. Its only other cause would be a port event.
-rebuilds()
-{
-	local instance=/sys/kernel/tracing/instances/weft-$$
-
-	mkdir "$instance"
-	echo 1 >"$instance/events/workqueue/workqueue_queue_work/enable"
-	ip -n "$ns_b" -batch - <<<"$1"
-	sleep "$slowdown"
-	echo 0 >"$instance/tracing_on"
-	grep -c ib_cache_event_task "$instance/trace" || true
-	rmdir "$instance"
-}
-
-only_real_changes()
-{
-	mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
-	expect 0 rebuilds "address replace $ip_b/24 dev $dev_b
-		address add $ip_b/25 dev $dev_b
-		address delete $ip_b/25 dev $dev_b
-		address add 2001:db8:2::1/64 dev lo
-		link set $dev_b alias other"
-	expect 1 rebuilds "address add 198.51.100.200/32 dev $dev_b"
-	expect 1 rebuilds "address delete 198.51.100.200/32 dev $dev_b"
-}
-
 pair_up weft weft
 # An address whose frames go to a MAC address that nobody has.
 ip -n "$ns_a" neighbour add 192.0.2.99 lladdr 02:00:00:00:00:99 dev "$dev_a"
@@ -71,8 +44,7 @@ run ibv_rc_pingpong -e
 run ibv_rc_pingpong -N
 run ibv_srq_pingpong
 run ibv_srq_pingpong -e
-check "GID_CHANGE is raised only for a real change" only_real_changes
-for program in meeting attributes leaving gids; do
+for program in meeting attributes leaving; do
 	part rendezvous/$program
 done
 part peer/rendezvous

@@ -35,8 +35,9 @@ static void queue_holding(struct weft_conn *conn, struct workqueue_struct *wq,
 void weft_conn_raise(struct weft_conn *conn, enum weft_cm_event event)
 {
 	/* Programs pair their QPs by the order in which requests arrive. */
-	bool ordered = event == WEFT_EV_CONNECTED ||
-		       (event == WEFT_EV_START_FRAME && !conn->initiator);
+	bool ordered = !conn->rendezvous &&
+		       (event == WEFT_EV_CONNECTED ||
+			(event == WEFT_EV_START_FRAME && !conn->initiator));
 
 	set_bit(event, &conn->events);
 	/* With two queues the work can run twice at once, and cannot be flushed. */

@@ -161,7 +161,7 @@ int weft_rendezvous_offer(struct weft_lobby *lobby, struct weft_conn *conn)
 	if (taken) {
 		weft_conn_get(conn);
 		rv->offer = conn;
-		weft_rendezvous_kick(rv->qp);
+		queue_work(weft_control_wq, &rv->answer_work);
 	}
 	xa_unlock(waiting);
 
@@ -281,7 +281,6 @@ static void pursue(struct weft_rendezvous *rv)
 		weft_qp_fail(qp);
 		return;
 	}
-	answer(rv);
 	/* This waits for a teardown, so what is read next is its outcome. */
 	alone = is_alone(qp, WEFT_CM_IDLE);
 	state = READ_ONCE(qp->state);
@@ -308,6 +307,16 @@ static void work(struct work_struct *work)
 	mutex_unlock(&rv->qp->control);
 }
 
+static void answer_work(struct work_struct *work)
+{
+	struct weft_rendezvous *rv = container_of(work, typeof(*rv),
+						  answer_work);
+
+	mutex_lock(&rv->qp->control);
+	answer(rv);
+	mutex_unlock(&rv->qp->control);
+}
+
 static void alarm(struct work_struct *work)
 {
 	weft_qp_kick(
@@ -328,6 +337,7 @@ static struct weft_rendezvous *create(struct weft_qp *qp)
 		return NULL;
 	rv->qp = qp;
 	INIT_DELAYED_WORK(&rv->work, work);
+	INIT_WORK(&rv->answer_work, answer_work);
 	INIT_DELAYED_WORK(&rv->alarm, alarm);
 	mutex_lock(&qp->send_mutex);
 	qp->rendezvous = rv;
@@ -395,6 +405,7 @@ void weft_rendezvous_free(struct weft_qp *qp)
 	qp->rendezvous = NULL;
 	mutex_unlock(&qp->send_mutex);
 	cancel_delayed_work_sync(&rv->work);
+	cancel_work_sync(&rv->answer_work);
 	cancel_delayed_work_sync(&rv->alarm);
 	kfree(rv);
 }

@@ -19,6 +19,7 @@ struct weft_door {
 struct weft_rendezvous {
 	struct weft_qp *qp;
 	struct delayed_work work;
+	struct work_struct answer_work;
 	struct delayed_work alarm; /* runs the transmitter */
 
 	/* Guarded by the QP's control mutex, and fixed while it waits. */
@@ -43,7 +44,10 @@ struct weft_rendezvous {
 	const char *cause; /* why the latest one ended */
 };
 
-/* Narrow, so that a thousand QPs do not become a thousand busy threads. */
+/*
+ * Dials wait their turn here, and all that follows a dial runs elsewhere. So an
+ * overloaded host dials less, and still finishes what it has begun in time.
+ */
 extern struct workqueue_struct *weft_rendezvous_wq;
 
 /* door.c */

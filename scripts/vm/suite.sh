@@ -172,7 +172,7 @@ run_suite()
 	((${#tests[@]} + ${#hosts[@]} == 0)) || build "$kernel"
 	for name in "${others[@]}"; do
 		build "$name"
-		enqueue "$name" "$(kernel_version "$name")" smoke t3/stock
+		enqueue "$name" "$(kernel_version "$name")" smoke gids t3/stock
 	done
 	run_lanes "${others[@]}"
 	run_two_hosts "${hosts[@]}"

@@ -30,6 +30,8 @@ static bool run_rendezvous(const char *allocator)
 	int err;
 
 	path.timeout = 15;
+	move(server, path, IBV_QPS_INIT);
+	move(client, path, IBV_QPS_INIT);
 	inject_set(allocator, "probability", 100);
 	err = try_move(server, path_to(server, client, AF_INET), IBV_QPS_RTR) ?:
 		      try_move(client, path, IBV_QPS_RTR);

@@ -57,8 +57,8 @@ void weft_acks_grant(struct weft_waiter *waiter)
 static struct weft_refusal latest_refusal(const struct weft_acks *acks)
 {
 	/* Pairs with weft_acks_hear_ack(). */
-	struct weft_segment segment = { .offset =
-						smp_load_acquire(&acks->news) };
+	u16 news = smp_load_acquire(&acks->news);
+	struct weft_segment segment = { .offset = news };
 	struct weft_ack ack;
 
 	weft_ack_decode(&ack, &segment);

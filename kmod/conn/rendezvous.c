@@ -319,8 +319,10 @@ static void answer_work(struct work_struct *work)
 
 static void alarm(struct work_struct *work)
 {
-	weft_qp_kick(
-		container_of(work, struct weft_rendezvous, alarm.work)->qp);
+	struct weft_rendezvous *rv = container_of(work, typeof(*rv),
+						  alarm.work);
+
+	weft_qp_kick(rv->qp);
 }
 
 void weft_rendezvous_met(struct weft_qp *qp)

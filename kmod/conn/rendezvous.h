@@ -86,8 +86,9 @@ static inline void weft_rendezvous_kick(struct weft_qp *qp)
 /* In jiffies, or zero for no limit. */
 static inline unsigned long weft_rendezvous_patience(const struct weft_qp *qp)
 {
-	return msecs_to_jiffies(
-		weft_patience_ms(qp->attr.timeout, qp->attr.retry_cnt));
+	u32 ms = weft_patience_ms(qp->attr.timeout, qp->attr.retry_cnt);
+
+	return msecs_to_jiffies(ms);
 }
 
 #endif

@@ -43,8 +43,7 @@ static void note_addresses(struct net_device *netdev, union ib_gid *table,
 	struct in6_addr mapped;
 
 	if (in_dev) {
-		in_dev_for_each_ifa_rcu(ifa, in_dev)
-		{
+		in_dev_for_each_ifa_rcu(ifa, in_dev) {
 			ipv6_addr_set_v4mapped(ifa->ifa_local, &mapped);
 			note_address(table, seen, &mapped, add);
 		}
@@ -100,7 +99,8 @@ static bool update(struct weft_link *link)
 	rcu_read_lock();
 	note_addresses(link->netdev, table, seen, false);
 	__set_bit(0, seen);
-	for_each_clear_bit(i, seen, WEFT_GIDS) table[i] = (union ib_gid){};
+	for_each_clear_bit(i, seen, WEFT_GIDS)
+		table[i] = (union ib_gid){};
 	note_addresses(link->netdev, table, seen, true);
 	rcu_read_unlock();
 	choose_first(link, table);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Each allocation that a session makes through weft fails in turn. */
+#include <unistd.h>
+
 #include "lib/inject.h"
 #include "lib/rendezvous.h"
 #include "lib/session.h"
@@ -27,6 +29,7 @@ static bool run_rendezvous(const char *allocator)
 	struct buffer *sink = buffer_new(server, 8);
 	struct ibv_qp_attr path = path_to(client, server, AF_INET);
 	struct ibv_wc wc = { .status = IBV_WC_GENERAL_ERR };
+	int64_t deadline = now_ms() + PATIENCE_MS;
 	int err;
 
 	path.timeout = 15;
@@ -38,7 +41,11 @@ static bool run_rendezvous(const char *allocator)
 	if (!err) {
 		move(client, path, IBV_QPS_RTS);
 		post_write(client, source, sink, IBV_SEND_SIGNALED);
-		expect(wait_completion(client, &wc, PATIENCE_MS));
+		/* The allocation that fails may be the core's, for a CQ's event. */
+		while (!ibv_poll_cq(client->cq, 1, &wc)) {
+			expect(now_ms() < deadline);
+			usleep(1000);
+		}
 	}
 	inject_set(allocator, "probability", 0);
 	if (!wc.status)

@@ -54,7 +54,8 @@ run_suite()
 		done
 	fi 2>log
 	tabulate <log >"$1"
-	expect "$(wc -l <"$1")" awk '/^Ran [0-9]+ test/ { ran += $2 } END { print ran }' log
+	(($(awk '/^Ran [0-9]+ test/ { ran += $2 } END { print ran }' log) == $(wc -l <"$1"))) ||
+		fail "$(tail -n 40 log)"
 	grep -q " ok" "$1"
 }
 

@@ -443,6 +443,7 @@ enum count {
 
 static void test_bad_count(void)
 {
+	long how = HOW;
 	struct buffer *first, *second;
 
 	begin();
@@ -450,14 +451,14 @@ static void test_bad_count(void)
 	second = post(IBV_WR_SEND, SMALL);
 	peer_takes_send(peer, SMALL, 1);
 	peer_takes_send(peer, SMALL, 1);
-	if (HOW == TAKEN_BACK) {
+	if (how == TAKEN_BACK) {
 		refuse_at(1);
 		peer_ack(peer, 2, REFUSALS(1));
-	} else if (HOW == JUST_TAKEN_BACK) {
+	} else if (how == JUST_TAKEN_BACK) {
 		put_both(ack_frame(1, REFUSALS(1)), ack_frame(2, REFUSALS(1)));
 	} else {
 		put_both(ack_frame(1, READY),
-			 ack_frame(HOW == BACK ? 0 : 3, READY));
+			 ack_frame(how == BACK ? 0 : 3, READY));
 	}
 	put_fin();
 	expect_done(weft, first, IBV_WC_SEND);
@@ -481,18 +482,19 @@ static void test_ack_of_unfinished(void)
 /* HOW is the cause. */
 static void test_while_refusing(void)
 {
+	long how = HOW;
 	struct frame frame;
 
 	begin();
 	put_immediate();
 	expect_ack(peer, 0, REFUSALS(1));
-	frame = HOW == RDMAP(2, 0x07) ? frame_new(OP_RESUME, NULL, 0) :
+	frame = how == RDMAP(2, 0x07) ? frame_new(OP_RESUME, NULL, 0) :
 					send_frame();
-	frame.crc_error = HOW == MPA(2);
-	frame.msn += HOW == DDP(2, 3);
-	frame.offset += HOW == DDP(2, 4);
+	frame.crc_error = how == MPA(2);
+	frame.msn += how == DDP(2, 3);
+	frame.offset += how == DDP(2, 4);
 	peer_put(peer, frame);
-	expect_terminate(peer, HOW);
+	expect_terminate(peer, how);
 }
 
 static void test_forbidden(void)

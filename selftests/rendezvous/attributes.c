@@ -410,21 +410,23 @@ static void test_query(void)
 	expect(!memcmp(&got.ah_attr.grh.dgid, &set->ah_attr.grh.dgid, 16));
 }
 
-#define expect_refused(state, field, value)                           \
-	do {                                                          \
-		struct ibv_qp_attr bad = ends.to_server;              \
-                                                                      \
-		bad.field = value;                                    \
-		expect_eq(try_move(ends.client, bad, state), EINVAL); \
-		expect_eq(end_state(ends.client), (state) - 1);       \
-	} while (0)
+#define expect_refused(state, field, value) \
+	(bad = *path, bad.field = (value),  \
+	 check_refused(HERE, ends.client, bad, state))
+
+static void check_refused(const char *where, struct end *end,
+			  struct ibv_qp_attr bad, enum ibv_qp_state state)
+{
+	check_eq(where, "the error", try_move(end, bad, state), EINVAL);
+	check_eq(where, "the state", end_state(end), state - 1);
+}
 
 /* Each is refused, and changes nothing. */
 static void test_bad_attributes(void)
 {
 	union ibv_gid group = { .raw = { 0xff, 0x02, [15] = 1 } };
 	struct ends ends = open_ends();
-	struct ibv_qp_attr *path = &ends.to_server;
+	struct ibv_qp_attr *path = &ends.to_server, bad;
 	struct ibv_qp *qp = ends.client->qp;
 
 	move(ends.client, *path, IBV_QPS_INIT);

@@ -56,10 +56,10 @@ static void change(const char *verb, const char *address)
 
 static void restore_addresses_later(void)
 {
-	host_defer(HOST_B,
-		   "d=%s; ip address flush dev $d && ip address add $ip_b/24 dev $d && "
-		   "ip address add $ip6_b/64 dev $d nodad",
-		   host_netdev(HOST_B));
+	/* Last in, first out. */
+	host_defer(HOST_B, "ip address add $ip6_b/64 dev $dev_b nodad");
+	host_defer(HOST_B, "ip address add $ip_b/24 dev $dev_b");
+	host_defer(HOST_B, "ip address flush dev $dev_b");
 }
 
 static void test_slots_stay(void)

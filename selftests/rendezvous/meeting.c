@@ -410,8 +410,7 @@ static void test_crowd(void)
 	struct end_options options = { .send_wr = 1, .recv_wr = 1 };
 	struct end *peer = end_open(HOST_B, NULL);
 	const char *count =
-		"awk '$1 == \"Tcp:\" && $6 ~ /^[0-9]/ { print $6 }' "
-		"/proc/self/net/snmp";
+		"awk '/^Tcp: [0-9]/ { print $6 }' /proc/self/net/snmp";
 	long dials;
 	int64_t since;
 

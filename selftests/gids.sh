@@ -5,7 +5,8 @@
 source "$(dirname "$0")/lib.sh"
 
 # rebuilds COMMANDS: how often the RDMA core reads the GIDs anew, as b runs those
-# commands of ip. Its only other cause would be a port event.
+# commands of ip. weft asks from a worker. Port events take the same path, and
+# Linux 7.3 raises one from within ip.
 rebuilds()
 {
 	local instance=/sys/kernel/tracing/instances/weft-$$
@@ -15,12 +16,20 @@ rebuilds()
 	ip -n "$ns_b" -batch - <<<"$1"
 	sleep "$slowdown"
 	echo 0 >"$instance/tracing_on"
-	grep -c ib_cache_event_task "$instance/trace" || true
+	grep -c "kworker.*ib_cache_event_task" "$instance/trace" || true
 	rmdir "$instance"
 }
 
+has_link_local()
+{
+	grep -qs ^fe80 "/sys/class/infiniband/$link_b/ports/1/gids/"[1-9]
+}
+
+# The carrier comes up late, and brings a port event and an address with it.
 only_real_changes()
 {
+	wait_for 20 has_link_local
+	sleep "$slowdown"
 	mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing
 	expect 0 rebuilds "address replace $ip_b/24 dev $dev_b
 		address add $ip_b/25 dev $dev_b

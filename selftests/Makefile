@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# Tests are found by name, so adding one needs no change here:
-#   NAME.sh       a test
-#   long/NAME.sh  a test too slow for every run
-#   DIR/NAME.c    a program for tests, linked with DIR/lib/*.c and lib/*.c
-#   unit/NAME.c   a test of the protocol engine, which needs no module
-#   fuzz/NAME.c   a libFuzzer target for the engine, which needs clang
-#   consumer/     a kernel module for consumer.sh, built where KDIR has headers
-#   t3model/      a kernel module for t3/, which also needs cxgb3's source in CXGB3
+# Tests are found by wildcard, so adding one needs no change here:
+#   NAME.sh, DIR/NAME.sh  a test
+#   DIR/NAME.c            a program for tests, linked with DIR/lib/ and lib/
+#   unit/NAME.c           a test of the protocol engine, which needs no module
+#   fuzz/NAME.c           a libFuzzer target for the engine, which needs clang
+#   modules/NAME/         a kernel module, built where KDIR has headers. t3model
+#                         also needs cxgb3's source in CXGB3
 #
 # make [OUTPUT=dir] [LIB_MK=linux/tools/testing/selftests/lib.mk] \
 #      [all|fuzzers|run_tests|install INSTALL_PATH=dir|clean]
@@ -25,13 +24,13 @@ sanitize := $(sanitizers) $(if $(findstring clang,$(CC)),,-static-libasan -stati
 
 unit_tests := $(basename $(wildcard unit/*.c))
 fuzzers := $(basename $(wildcard fuzz/*.c))
-programs := $(basename $(filter-out lib/% unit/% fuzz/% consumer/% t3model/% build/%,\
-	$(wildcard */*.c)))
+programs := $(basename $(filter-out lib/% unit/% fuzz/% build/%,$(wildcard */*.c)))
 scripts := $(wildcard *.sh)
-script_folders := $(sort $(dir $(wildcard */*.sh)))
+more_scripts := $(wildcard */*.sh */settings)
 engine := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))
 fuzzed_engine := $(engine:$(OUTPUT)/obj/unit/%=$(OUTPUT)/obj/fuzz/%)
-modules := consumer $(if $(and $(CXGB3),$(wildcard $(CXGB3)/sge.c)),t3model)
+modules := $(filter-out $(if $(and $(CXGB3),$(wildcard $(CXGB3)/sge.c)),,modules/t3model),\
+	$(wildcard modules/*))
 
 objects = $(patsubst %.c,$(OUTPUT)/obj/%.o,$(wildcard $(1)))
 
@@ -60,10 +59,10 @@ $(fuzzed_engine): $(OUTPUT)/obj/fuzz/%.o: ../kmod/%.c
 	$(compile)
 
 # An archive, so that a program takes only the helpers that it calls.
-$(OUTPUT)/obj/lib.a: $(call objects,lib/*.c)
+$(OUTPUT)/obj/lib.a: $(call objects,lib/*.c lib/*/*.c)
 	@mkdir -p $(@D)
 	rm -f $@
-	$(AR) rc $@ $^
+	$(AR) qcs $@ $^
 
 $(addprefix $(OUTPUT)/,$(unit_tests)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o $(engine) \
 		$(call objects,unit/lib/*.c) $(OUTPUT)/obj/lib.a
@@ -84,12 +83,12 @@ $(addprefix $(OUTPUT)/,$(programs)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o \
 # of its own for O and CFLAGS.
 $(modules): MAKEOVERRIDES := $(filter-out O=% CFLAGS=%,$(MAKEOVERRIDES))
 $(modules):
-	@mkdir -p $(OUTPUT)
-	@cp -rsf $(CURDIR)/$@ $(OUTPUT)
+	@mkdir -p $(OUTPUT)/modules
+	@cp -rsf $(CURDIR)/$@ $(OUTPUT)/modules
 	$(if $(borrowed),@ln -sf $(borrowed) $(OUTPUT)/$@)
 	env -u O -u CFLAGS $(MAKE) -C $(KDIR) M=$(OUTPUT)/$@ modules
 
-t3model: borrowed = $(addprefix $(CXGB3)/,cxgb3_offload.c l2t.c sge.c)
+modules/t3model: borrowed = $(addprefix $(CXGB3)/,cxgb3_offload.c l2t.c sge.c)
 
 -include $(shell find $(OUTPUT)/obj -name '*.d' 2>/dev/null)
 
@@ -98,9 +97,10 @@ export WEFT_PROGRAMS := $(OUTPUT)
 # Programs keep their folders, which lib.mk's own rule would flatten.
 define install_tests
 	mkdir -p $(INSTALL_PATH)
-	cp -r $(scripts) $(script_folders) config settings $(INSTALL_PATH)
-	cd $(OUTPUT) && cp --parents $(programs) $(abspath $(INSTALL_PATH)) \
-		$(patsubst $(OUTPUT)/%,%,$(wildcard $(modules:%=$(OUTPUT)/%/*.ko)))
+	cp --parents $(scripts) $(more_scripts) config dimensions released settings \
+		$(INSTALL_PATH)
+	cd $(OUTPUT) && cp --parents -t $(abspath $(INSTALL_PATH)) $(programs) \
+		$(patsubst $(OUTPUT)/%,%,$(wildcard $(OUTPUT)/modules/*/*.ko))
 endef
 
 ifneq ($(LIB_MK),)

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Which link serves which address, on each kind of netdev and in each namespace
 # mode, and what follows when a netdev changes.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 # shellcheck source=selftests/lib/wires.sh
@@ -149,7 +150,7 @@ without_mac()
 	key_a=$(wg genkey) key_b=$(wg genkey)
 	join_wireguard a "$key_a" "$key_b" "$ip_b"
 	join_wireguard b "$key_b" "$key_a" "$ip_a"
-	"$programs/cm/tunnel" tun &
+	"$programs/addressing/tunnel" tun &
 	tunnel=$!
 	defer kill $tunnel
 	add_links a tun wg
@@ -230,6 +231,6 @@ else
 	done
 fi
 
-link_a=$main_a link_b=$main_b check_ktap "changes" "$programs/cm/changes"
+link_a=$main_a link_b=$main_b run_programs -reach -tunnel
 check "a netdev leaves its link behind when it moves" netdev_moves
 wires_down

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The connection manager as its consumers see it, and the links' settings.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 # shellcheck source=selftests/lib/wires.sh
@@ -73,10 +74,7 @@ beside_port_mapper()
 
 pair_up "$driver" "$driver"
 ip -n "$ns_a" neighbour add $ip_silent lladdr 02:00:00:00:00:99 dev "$dev_a"
-for program in events parameters link_settings races; do
-	timeout=300 check_ktap $program "$programs/cm/$program"
-done
-timeout=600 check_ktap "1,000 connections on one CPU" "$programs/cm/churn"
+run_programs -removal
 
 both spare_wires
 add_links a "${spares[@]}"

@@ -1,10 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The verbs of kernel consumers, through the module in consumer/.
+# The verbs of kernel consumers, through the module in modules/consumer/.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-module=$programs/consumer/weft_consumer.ko
+module=$programs/modules/consumer/weft_consumer.ko
 run=/sys/module/weft_consumer/parameters/run
 [ -f "$module" ] || skip_all "weft_consumer.ko was not built: it needs kernel headers"
 
@@ -19,10 +20,8 @@ pair_up "$driver" "$driver"
 in_a sysctl -qw net.ipv4.tcp_wmem="4096 4096 4096"
 insmod "$module"
 defer rmmod weft_consumer
+# The cases for completion vectors need two CPUs. smp.sh asks for them by that name.
 for name in $(<$run); do
-	if [[ $name == */vectors && $(nproc) == 1 ]]; then
-		skip "$name" "needs two CPUs"
-	else
-		check "$name" run_in_kernel "$name"
-	fi
+	[[ $name == */vectors ]] && group=vectors || group=
+	[ "$group" != "${1:-}" ] || check "$name" run_in_kernel "$name"
 done

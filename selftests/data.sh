@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Every byte of Sends, Writes and Reads: weft to weft with CRCs on and off, and
 # with siw at either end.
+# guest: uml
+# dimensions: all
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 require tc weft-bench
@@ -14,7 +16,7 @@ beyond_siw=('-*/empty-sges' -read/scattered -read/page-edge '-*/one-sided-crc')
 # verbs TITLE PROGRAM [FILTER]...
 verbs()
 {
-	timeout=600 check_ktap "$pair_name: $1" "$programs/verbs/$2" "${@:3}"
+	timeout=600 check_ktap "$pair_name: $1" "$programs/data/$2" "${@:3}"
 }
 
 set_crc()
@@ -31,26 +33,31 @@ bench()
 }
 
 pair_up "$driver" "$driver"
-verbs "connections" connection
-verbs "flags and order" order
-bench write --size 3001 --count 500
-bench read --size 3001 --count 500
-bench send --size 100 --count 20 --depth 4 --connections 64
-bench round-trip --count 50
-bench connect --count 20
+run_part "$@"
+run_programs -data
+# weft-bench connects through rdma_cm.
+if [ "$WEFT_CONNECT" = rdma_cm ]; then
+	bench write --size 3001 --count 500
+	bench read --size 3001 --count 500
+	bench send --size 100 --count 20 --depth 4 --connections 64
+	bench round-trip --count 50
+	bench connect --count 20
+fi
 set_crc on
 verbs "data with CRCs" data
 set_crc off
 verbs "data without CRCs" data '-*/ipv6' '-*/srq' '-*/one-sided-crc'
 
+# siw has only rdma_cm, and under delay it sends from buffers that it has given back.
+[[ $WEFT_CONNECT == rdma_cm && $WEFT_PATH == clean ]] || exit 0
 if have_driver siw; then
 	# Data goes both ways on each connection, so one role is enough for it.
 	pair_up siw "$driver"
-	verbs "private data" connection 'accept/*' 'reject/*'
+	verbs "private data" connection 'rdma_cm/accept/*' 'rdma_cm/reject/*'
 	verbs "data" data "${beyond_siw[@]}" '-*/large' '-*/ipv6' '-*/srq'
 	pair_up "$driver" siw
 	shield_siw
-	verbs "private data" connection 'accept/*' 'reject/*'
+	verbs "private data" connection 'rdma_cm/accept/*' 'rdma_cm/reject/*'
 	verbs "flags" order 'inline/*' 'unsignalled/*' 'fence/*'
 else
 	skip "with siw" "this kernel has no siw"

@@ -1,6 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Killed programs, removed links, bad networks and a reloaded module.
+# guest: uml
+# dimensions: all
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 # shellcheck source=selftests/lib/wires.sh
@@ -28,14 +30,16 @@ forget_links()
 }
 
 patient_pair
-timeout=600 check_ktap "faults" "$programs/fault/faults" '-last/*'
+run_part "$@"
+run_programs -faults
+run_program faults '-last/*'
 check "the module unloads" rmmod weft
 forget_links
 patient_pair
-check_ktap "and works once reloaded" "$programs/fault/faults" healthy
+check_ktap "and works once reloaded" "$programs/faults/faults" healthy
 
 for name in last/{netdev,namespace}/{busy,stopped}; do
 	[ -n "$link_b" ] || patient_pair
-	check_ktap "${name#*/}" "$programs/fault/faults" "$name"
+	check_ktap "${name#*/}" "$programs/faults/faults" "$name"
 	forget_links
 done

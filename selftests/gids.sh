@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The GID table, which each kernel's RDMA core treats in its own way.
+# guest: uml stock
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -42,6 +43,5 @@ only_real_changes()
 
 pair_up weft weft
 check "GID_CHANGE is raised only for a real change" only_real_changes
-check_ktap "each kind of GID connects" "$programs/rendezvous/meeting" \
-	rtr-only/early ipv6 link-local 'itself/*'
-timeout=300 check_ktap "address changes" "$programs/rendezvous/gids"
+run_program rendezvous/meeting rtr-only/early ipv6 link-local 'itself/*'
+run_programs

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # weft-iplink between three namespaces on a bridge. Host N is 192.0.2.N there,
 # and 198.18.0.N on the link.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 require weft-iplink weft-bench nstat rping tc

@@ -13,6 +13,15 @@ programs=${WEFT_PROGRAMS:-$programs}
 # The driver under test. Naming another shows whether a test itself is sound.
 driver=${WEFT_DRIVER:-weft}
 
+# This run's place in the file "dimensions".
+while read -r name value _; do
+	[[ $name != WEFT_* ]] || export "$name=${!name:-$value}"
+done <"$selftests/dimensions"
+unset name value
+# The folder of programs that belongs to this test.
+suite=${0##*/}
+suite=${suite%.sh}
+
 # shellcheck source=selftests/lib/ktap.sh
 source "$selftests/lib/ktap.sh"
 # shellcheck source=selftests/lib/pair.sh
@@ -33,6 +42,33 @@ require()
 have_driver()
 {
 	modprobe -q "rdma-link-$1" || [ -d "/sys/module/$1" ]
+}
+
+# run_program [FOLDER/]PROGRAM [FILTER]...: one of this test's, or of another's.
+run_program()
+{
+	local path=$1
+
+	[[ $path == */* ]] || path=$suite/$1
+	timeout=600 check_ktap "$1" "$programs/$path" "${@:2}"
+}
+
+# run_programs [-PROGRAM]...: all in this test's folder, but for those named.
+run_programs()
+{
+	local path
+
+	for path in "$programs/$suite"/*; do
+		[[ $path == *.sh || " $* " == *" -${path##*/} "* ]] || run_program "${path##*/}"
+	done
+}
+
+# run_part [PROGRAM [FILTER]...]: given the test's arguments, runs only that.
+run_part()
+{
+	(($# > 0)) || return 0
+	run_program "$@"
+	exit
 }
 
 # defer COMMAND...: run it when the test exits, last in first out.

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Loading the module, adding and removing links, and their settings.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 require modprobe rmmod ibv_devinfo

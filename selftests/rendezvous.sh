@@ -2,17 +2,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Programs that connect their QPs as on InfiniBand, without rdma_cm.
 # "rendezvous.sh PROGRAM [FILTER]..." runs a part of it.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 require tc ibv_rc_pingpong ibv_srq_pingpong
 
 port=18515
-
-# part PROGRAM [FILTER]...
-part()
-{
-	timeout=600 check_ktap "$1" "$programs/$1" "${@:2}"
-}
 
 # pingpong PROGRAM OPTION...: -c has the server check what it receives.
 pingpong()
@@ -35,21 +30,10 @@ run()
 pair_up weft weft
 # An address whose frames go to a MAC address that nobody has.
 ip -n "$ns_a" neighbour add 192.0.2.99 lladdr 02:00:00:00:00:99 dev "$dev_a"
-if (($# > 0)); then
-	part "$@"
-	exit
-fi
+run_part "$@"
 run ibv_rc_pingpong
 run ibv_rc_pingpong -e
 run ibv_rc_pingpong -N
 run ibv_srq_pingpong
 run ibv_srq_pingpong -e
-for program in meeting attributes leaving; do
-	part rendezvous/$program
-done
-part peer/rendezvous
-part peer/acks
-# The byte checks that rdma_cm's connections get.
-export WEFT_RENDEZVOUS=1
-part verbs/order
-part verbs/data
+run_programs

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Unmodified rdma-core and perftest programs: weft to weft, and each way with siw.
+# guest: uml stock
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 require ibv_devinfo rping ucmatose ib_write_bw ib_read_bw ib_send_bw ib_send_lat tc

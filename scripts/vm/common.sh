@@ -39,6 +39,18 @@ step()
 	[ $status = 0 ] || die "failed: $1"
 }
 
+# One run at a time may change the root.
+lock_cache()
+{
+	exec 9>"$cache/lock"
+	flock -n 9 || { say "Waiting for another run to prepare $root" && flock 9; }
+}
+
+unlock_cache()
+{
+	exec 9>&-
+}
+
 # source_files TREE PATTERN: the project's files with such a name. A tarball has
 # no git to ask.
 source_files()

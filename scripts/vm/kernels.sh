@@ -6,6 +6,14 @@
 # shellcheck disable=SC2034
 bench_kernel=trixie-backports
 
+# The kernels that are built here: the Debian suite whose source each is built
+# from, its architecture, and its files in options/.
+declare -A recipes=(
+	[debug]="trixie x86 common checks qemu"
+	[uml]="trixie-backports um common checks uml uml-checks"
+	[uml-plain]="trixie-backports um common uml"
+)
+
 # kernel_name VERSION|SUITE
 kernel_name()
 {
@@ -13,16 +21,27 @@ kernel_name()
 	6.1 | bookworm) echo bookworm ;;
 	6.12 | trixie) echo trixie ;;
 	7.3 | backports | trixie-backports) echo trixie-backports ;;
-	debug) echo debug ;;
-	*) die "unknown KERNEL '$1': use 6.1 (bookworm), 6.12 (trixie), 7.3 (trixie-backports) or debug" ;;
+	debug | uml | uml-plain) echo "$1" ;;
+	*) die "unknown KERNEL '$1': use uml, uml-plain, 6.1 (bookworm), 6.12 (trixie), 7.3 (trixie-backports) or debug" ;;
 	esac
 }
 
-# kernel_version NAME: such as 6.12.
+is_uml()
+{
+	[[ $1 == uml* ]]
+}
+
+# kernel_arch KERNEL: what Kbuild has to be told, since it takes the host's otherwise.
+kernel_arch()
+{
+	is_uml "$1" && echo ARCH=um || echo ARCH=x86
+}
+
+# kernel_version NAME: such as 6.12, or 7.3-uml.
 kernel_version()
 {
 	sed -E 's/^([0-9]+\.[0-9]+).*/\1/' "$root/kernels/$1/release" | tr -d '\n'
-	[ "$1" != debug ] || echo -debug
+	[ ! -v "recipes[$1]" ] || echo "-$1"
 }
 
 fetch_kernel()
@@ -31,21 +50,27 @@ fetch_kernel()
 	in_root /src/scripts/vm/fetch-kernel "$1"
 }
 
-prepare_debug_kernel()
+build_kernel()
 {
-	cat "$tree/scripts/vm/debug.config" "$tree/selftests/config" |
-		cmp -s - "$root/kernels/debug/options" && return
-	prepare_kernel trixie
-	step "Building the debug kernel, which takes a while the first time" \
-		in_root /src/scripts/vm/build-debug-kernel
+	local dest=$root/kernels/$1 suite arch files
+
+	read -r suite arch files <<<"${recipes[$1]}"
+	mkdir -p "$dest"
+	# shellcheck disable=SC2086 # One word per file.
+	(cd "$tree/scripts/vm/options" && grep -h ^CONFIG $files "$tree/selftests/config") \
+		>"$dest/options.new"
+	! cmp -s "$dest/options.new" "$dest/options" || return 0
+	prepare_kernel "$suite"
+	step "Building the kernel '$1', which takes a while the first time" \
+		in_root /src/scripts/vm/build-kernel "$1" "$suite" "$arch"
 }
 
 prepare_kernel()
 {
-	[ "$1" != debug ] || prepare_debug_kernel
+	[ ! -v "recipes[$1]" ] || build_kernel "$1"
 	[ -f "$root/kernels/$1/release" ] ||
 		step "Fetching the kernel of Debian $1, and building siw for it" \
 			fetch_kernel "$1"
-	[ "$root/kernels/$1/initramfs" -nt "$tree/scripts/vm/make-initramfs" ] ||
+	is_uml "$1" || [ "$root/kernels/$1/initramfs" -nt "$tree/scripts/vm/make-initramfs" ] ||
 		step "Making its initramfs" in_root /src/scripts/vm/make-initramfs "$1"
 }

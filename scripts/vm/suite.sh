@@ -46,8 +46,10 @@ test_guest()
 # lane NUMBER KERNEL...: boot guests until those kernels' queues are empty.
 lane()
 {
-	local name guest boots=0
+	local name guest boots=0 cpus
 
+	read -ra cpus < <(allowed_cpus)
+	local -x HOST_CPU=${cpus[$1 % ${#cpus[@]}]}
 	for name in "${@:2}"; do
 		while queued "$name"; do
 			guest=$name-$1.$((++boots))
@@ -58,17 +60,24 @@ lane()
 	done
 }
 
-# run_lanes OTHER_KERNEL...: a test mostly keeps one core busy, so JOBS guests
-# run side by side. The last sees to the other kernels before it helps out.
+allowed_cpus()
+{
+	sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status | tr , '\n' |
+		while IFS=- read -r first last; do seq "$first" "${last:-$first}"; done | xargs
+}
+
+# run_lanes KERNEL...: a test mostly keeps one core busy, so JOBS guests run side
+# by side. One lane sees to the other kernels before it helps with the first.
 run_lanes()
 {
-	local jobs=${JOBS:-$(($(nproc) > 1 ? 2 : 1))} waiting=("$out/queues/$kernel"/*) i
+	local jobs=${JOBS:-$(($(nproc) > 1 ? 2 : 1))} waiting=("$out/queues"/*/*) i
 
-	(($# > 0 || jobs <= ${#waiting[@]})) || jobs=${#waiting[@]}
+	(($# > 0)) || return 0
+	((jobs <= ${#waiting[@]})) || jobs=${#waiting[@]}
 	for ((i = 1; i < jobs; i++)); do
-		lane $i "$kernel" &
+		lane $i "$@" &
 	done
-	lane $i "$@" "$kernel"
+	lane 0 "${@:2}" "$1"
 	wait
 }
 
@@ -79,9 +88,9 @@ run_two_hosts()
 	(($# > 0)) || return 0
 	say "Booting two guests joined by a cable"
 	for role in server client; do
-		enqueue $role "$(kernel_version "$kernel")-$role" "$@"
+		enqueue $role "$(kernel_version "$qemu_kernel")-$role" "$@"
 		WEFT_ROLE=$role WEFT_NETDEV=eth0 \
-			test_guest $role "$kernel" $role "modprobe virtio_net" &
+			test_guest $role "$qemu_kernel" $role "modprobe virtio_net" &
 	done
 	wait
 }
@@ -90,7 +99,6 @@ run_two_hosts()
 run_counted()
 {
 	(($# > 0)) || return 0
-	build "$bench_kernel"
 	enqueue counted "$(kernel_version "$bench_kernel")" "$@"
 	say "Booting a guest that counts instructions"
 	ICOUNT=1 test_guest counted "$bench_kernel" counted
@@ -116,6 +124,13 @@ run_units()
 	show_result unit
 }
 
+# The debug kernels are built for the tests, so they must lack nothing. The
+# release depends on the checkout instead.
+must_not_skip()
+{
+	[[ $1 == *-@(debug|uml)-* && $1 != *-uml-plain-* && $1 != *-release ]]
+}
+
 add_up()
 {
 	local passed=0 failed=0 skipped=0 file
@@ -126,8 +141,7 @@ add_up()
 			failed=$((failed + BASH_REMATCH[2]))
 			skipped=$((skipped + BASH_REMATCH[3]))
 			((BASH_REMATCH[2] == 0)) || echo "FAILED: ${file##*/}"
-			# That kernel is built for the tests, so it must lack nothing.
-			if ((BASH_REMATCH[3] > 0)) && [[ ${file##*/} == *-debug-* ]]; then
+			if ((BASH_REMATCH[3] > 0)) && must_not_skip "${file##*/}"; then
 				echo "FAILED: ${file##*/} skipped a case"
 				failed=$((failed + 1))
 			fi
@@ -147,46 +161,83 @@ add_up()
 	((failed == 0 && passed > 0))
 }
 
-# run_suite NAMES [SMOKE_KERNEL...]
+# guest_of TEST: uml, qemu, counted or hosts, and "stock" if it is part of the main job.
+guest_of()
+{
+	sed -n 's/^# guest: //p' "$tree/selftests/${1%%@*}.sh"
+}
+
+# choose_kernels QEMU_KERNEL: the tests run on $kernel. If that is User-Mode Linux,
+# those that need QEMU run on the other.
+choose_kernels()
+{
+	kernel=$(kernel_name "${KERNEL:-uml}")
+	qemu_kernel=$kernel
+	! is_uml "$kernel" || qemu_kernel=$1
+}
+
+# run_suite TESTS [STOCK_KERNEL...]
 run_suite()
 {
-	local list name units=() hosts=() counted=() tests=() others=() names
+	local name guest on units=() hosts=() counted=() lanes=() kernels
+	local -A tests=() releases=()
 
-	read -ra names <<<"$1"
-	list=$("$tree/selftests/run.sh" -l "${names[@]}") || exit
-	for name in $list; do
-		case $name in
-		unit/* | fuzz/*) units+=("$name") ;;
-		hosts/*) hosts+=("$name") ;;
-		counted/*) counted+=("$name") ;;
-		*) tests+=("$name") ;;
+	for name in $1; do
+		guest=native
+		[[ $name == @(unit|fuzz)/* ]] || guest=$(guest_of "$name")
+		case ${guest% stock} in
+		native) units+=("$name") && continue ;;
+		hosts) hosts+=("$name") on=$qemu_kernel ;;
+		counted) counted+=("$name") on=$bench_kernel ;;
+		uml) tests[$kernel]+=" $name" on=$kernel ;;
+		qemu) tests[$qemu_kernel]+=" $name" on=$qemu_kernel ;;
+		*) die "selftests/$name.sh lacks a line '# guest: uml', or qemu, counted or hosts" ;;
 		esac
+		[ "${name##*/}" != release ] || releases[$on]=yes
+		[[ $guest == *stock ]] || continue
+		for on in "${@:2}"; do
+			tests[$on]+=" $name"
+		done
 	done
-	for name in "${@:2}"; do
-		[ "$name" = "$kernel" ] || others+=("$name")
+	for name in "$kernel" "$qemu_kernel" "${@:2}"; do
+		[[ ! -v "tests[$name]" || " ${lanes[*]} " == *" $name "* ]] || lanes+=("$name")
 	done
+	mapfile -t kernels < <(printf '%s\n' "${lanes[@]}" ${hosts:+"$qemu_kernel"} \
+		${counted:+"$bench_kernel"} | grep . | sort -u)
 
-	prepare "$kernel" "${others[@]}" ${counted:+"$bench_kernel"}
-	enqueue "$kernel" "$(kernel_version "$kernel")" "${tests[@]}"
+	prepare "${kernels[@]}"
+	mkdir -p "$out/results"
 	run_units "${units[@]}"
-	((${#tests[@]} + ${#hosts[@]} == 0)) || build "$kernel"
-	for name in "${others[@]}"; do
+	for name in "${kernels[@]}"; do
 		build "$name"
-		enqueue "$name" "$(kernel_version "$name")" smoke gids t3/stock
+		[ ! -v "releases[$name]" ] || prepare_release "$name"
 	done
-	run_lanes "${others[@]}"
+	for name in "${lanes[@]}"; do
+		# shellcheck disable=SC2086 # One word per test.
+		enqueue "$name" "$(kernel_version "$name")" ${tests[$name]}
+	done
+	run_lanes "${lanes[@]}"
 	run_two_hosts "${hosts[@]}"
 	run_counted "${counted[@]}"
 }
 
+list_tests()
+{
+	"$tree/selftests/run.sh" -l "$@"
+}
+
 run_tests()
 {
+	local names list
+
 	export DEADLINE=${DEADLINE:-2400}
-	if [[ ${TESTS:-} == *[![:space:]]* ]]; then
-		run_suite "$TESTS"
+	choose_kernels trixie
+	read -ra names <<<"${TESTS:-}"
+	list=$(list_tests "${names[@]}") || exit
+	if ((${#names[@]} > 0)); then
+		run_suite "$list"
 	else
-		run_suite "$("$tree/selftests/run.sh" -l | xargs) hosts" \
-			bookworm trixie trixie-backports
+		run_suite "$list $(list_tests hosts)" trixie bookworm trixie-backports
 	fi
 	add_up
 }
@@ -200,52 +251,76 @@ run_install()
 	show_result install
 }
 
-# Coverage is judged only when all the tests have had their part in it.
-run_long_tests()
-{
-	local name names selftests=() install=
-
-	export DEADLINE=${DEADLINE:-14400}
-	kernel=$(kernel_name "${KERNEL:-debug}")
-	read -ra names <<<"${TESTS:-$("$tree/selftests/run.sh" -l | xargs) long hosts counted install}"
-	for name in "${names[@]}"; do
-		case $name in
-		install) install=yes ;;
-		*) selftests+=("$name") ;;
-		esac
-	done
-	[[ $install && ${#selftests[@]} == 0 ]] || run_suite "${selftests[*]}"
-	if [ -n "$install" ]; then
-		prepare trixie trixie-backports
-		run_install
-	fi
-	if [ -z "${TESTS:-}" ]; then
-		"$tree/scripts/test-provider" >"$out/results/rdma-core" 2>&1 || true
-		show_result rdma-core
-	fi
-	if [[ -z ${TESTS:-} && $kernel == debug ]]; then
-		in_root /src/scripts/vm/coverage "$root_out" >"$out/results/coverage"
-		show_result coverage
-	fi
-	add_up
-}
-
 run_fuzzers()
 {
 	local name
 
-	prepare
-	mkdir "$out/results"
+	mkdir -p "$out/results"
 	build_native "the fuzzers" fuzzers
 	say "Fuzzing side by side for $minutes minutes"
-	for name in $("$tree/selftests/run.sh" -l fuzz); do
+	for name in $(list_tests fuzz); do
 		in_root env WEFT_PROGRAMS=/work/build/selftests WEFT_FUZZ_SECONDS=$((minutes * 60)) \
-			WEFT_SLOWDOWN="$minutes" /src/selftests/run.sh "$name" \
-			>"$out/results/${name#*/}" 2>&1 &
+			WEFT_SLOWDOWN="$minutes" nice /src/selftests/run.sh "$name" \
+			>"$out/results/fuzz-${name#*/}" 2>&1 &
 	done
 	wait
-	for name in "$out"/results/*; do
+	for name in "$out"/results/fuzz-*; do
 		show_result "${name##*/}"
 	done
+}
+
+# The soak is after races between CPUs, so it runs in QEMU.
+run_soak()
+{
+	local result
+
+	result=$(kernel_version "$qemu_kernel")-soak
+	say "Soaking for $minutes minutes"
+	CPUS=${CPUS:-4} boot soak "$qemu_kernel" "measure/soak.sh $minutes ${SEED:-1}" \
+		>"$out/results/$result" 2>&1 && echo "1 passed, 0 failed, 0 skipped" >>"$out/results/$result"
+	show_result "$result"
+}
+
+run_all_long_tests()
+{
+	local list
+
+	list=$(list_tests -a && list_tests -a long hosts)
+	run_suite "$list" trixie bookworm trixie-backports
+	# None of these depends on the host's speed, so they share it.
+	(run_fuzzers) &
+	run_soak &
+	# shellcheck disable=SC2046 # One word per test.
+	run_counted $(list_tests counted) &
+	run_install
+	"$tree/scripts/test-provider" >"$out/results/rdma-core" 2>&1 || true
+	show_result rdma-core
+	wait
+	# Coverage is judged only when all the tests have had their part in it.
+	if [[ $kernel == @(uml|debug) ]]; then
+		in_root /src/scripts/vm/coverage "$root_out" >"$out/results/coverage"
+		show_result coverage
+	fi
+}
+
+run_long_tests()
+{
+	local name names list selftests=()
+
+	export DEADLINE=${DEADLINE:-14400}
+	choose_kernels debug
+	read -ra names <<<"${TESTS:-}"
+	for name in "${names[@]}"; do
+		[ "$name" = install ] || selftests+=("$name")
+	done
+	((${#names[@]} > 0)) || run_all_long_tests
+	if ((${#selftests[@]} > 0)); then
+		list=$(list_tests -a "${selftests[@]}") || exit
+		run_suite "$list"
+	fi
+	if ((${#selftests[@]} < ${#names[@]})); then
+		prepare trixie trixie-backports
+		run_install
+	fi
 	add_up
 }

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/steps.h"
+#include "lib/cm/steps.h"
 
 #define WORKER_CPUS "/sys/devices/virtual/workqueue/cpumask"
 #define CYCLES 1000

@@ -2,7 +2,7 @@
 /* Which events each way of beginning and ending a connection brings. */
 #include <stdlib.h>
 
-#include "lib/steps.h"
+#include "lib/cm/steps.h"
 
 #define SIZE 30000
 #define TIMEOUT_MS 400

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/steps.h"
+#include "lib/cm/steps.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 

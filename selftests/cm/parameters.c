@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/steps.h"
+#include "lib/cm/steps.h"
 
 #define MOST_IN_REVISION_2 251
 #define CLIENT_TOS 0x28

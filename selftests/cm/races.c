@@ -2,7 +2,7 @@
 /* Two threads of one program, each undoing what the other relies on. */
 #include <pthread.h>
 
-#include "lib/steps.h"
+#include "lib/cm/steps.h"
 
 #define ROUNDS 60
 #define SIZE 60000

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/steps.h"
+#include "lib/cm/steps.h"
 
 #define SIZE 200000
 #define DEPTH 4

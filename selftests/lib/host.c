@@ -127,12 +127,16 @@ void host_defer(enum host host, const char *format, ...)
 
 void host_netem(enum host host, const char *impairment)
 {
+	const char *usual = getenv("WEFT_NETEM") ?: "";
 	static bool applied[HOST_B + 1];
 
-	host_run(host, "tc qdisc replace dev %s root netem %s",
+	host_run(host, "exec tc qdisc replace dev %s root netem %s",
 		 host_netdev(host), impairment);
+	if (!applied[host] && *usual)
+		host_defer(host, "exec tc qdisc add dev %s root netem %s",
+			   host_netdev(host), usual);
 	if (!applied[host])
-		host_defer(host, "tc qdisc delete dev %s root",
+		host_defer(host, "exec tc qdisc delete dev %s root",
 			   host_netdev(host));
 	applied[host] = true;
 }

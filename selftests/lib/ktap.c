@@ -39,6 +39,12 @@ static struct {
 } *record;
 
 static const struct test_case *current;
+static const char *left_out = "";
+
+void ktap_leave_out(const char *glob)
+{
+	left_out = glob;
+}
 
 long test_arg(void)
 {
@@ -209,6 +215,8 @@ static bool is_chosen(const char *name, char **filters)
 {
 	bool any_wanted = false, wanted = false;
 
+	if (matches(left_out, name))
+		return false;
 	for (; *filters; filters++) {
 		if (**filters != '-') {
 			any_wanted = true;

@@ -31,6 +31,8 @@ struct test_case {
  */
 int ktap_main(const struct test_case *cases, size_t count, int argc,
 	      char **argv);
+/* Before ktap_main(): cases that do not apply to this run. There may be none. */
+void ktap_leave_out(const char *glob);
 
 long test_arg(void);
 /* How many times longer everything may take, on a debug kernel. */

@@ -55,10 +55,19 @@ expect()
 	[ "$got" = "$1" ] || fail "${*:2}: wanted '$1', got '$got'"
 }
 
-# refused COMMAND...: it fails. A plain "!" would escape errexit.
+# refused COMMAND...: it runs, and fails. A plain "!" would escape errexit.
 refused()
 {
-	! "$@" || fail "wrongly succeeded: $*"
+	local status=0
+
+	"$@" || status=$?
+	case $status in
+	0) fail "wrongly succeeded: $*" ;;
+	126 | 127) fail "could not be run: $*" ;;
+	1) ;;
+	# From grep, any other status means that it could not search.
+	*) [ "$1" != grep ] || fail "status $status from: $*" ;;
+	esac
 }
 
 # prints STATUS GLOB COMMAND...: it ends so, and its output and errors match.

@@ -159,6 +159,10 @@ void end_create_qp(struct end *end, const struct end_options *options)
 	if (options)
 		end->options = *options;
 	settle_options(&end->options);
+	if (end->options.create) {
+		end->options.create(end);
+		return;
+	}
 	if (share) {
 		end->pd = share->pd;
 		end->cq = share->cq;
@@ -169,14 +173,15 @@ void end_create_qp(struct end *end, const struct end_options *options)
 	create_qp(end);
 }
 
-static struct ibv_context *open_link(enum host host)
+struct ibv_context *open_link(enum host host)
 {
-	struct ibv_device **devices = expect_ptr(ibv_get_device_list(NULL));
+	struct ibv_device **devices = ibv_get_device_list(NULL);
 
-	for (; *devices; devices++)
+	for (; devices && *devices; devices++)
 		if (!strcmp(ibv_get_device_name(*devices), host_link(host)))
-			return expect_ptr(ibv_open_device(*devices));
-	fail("there is no link %s", host_link(host));
+			return ibv_open_device(*devices);
+	errno = ENODEV;
+	return NULL;
 }
 
 struct end *end_open(enum host host, const struct end_options *options)
@@ -184,7 +189,7 @@ struct end *end_open(enum host host, const struct end_options *options)
 	struct end *end = allocate_end(host);
 
 	end->verbs = options && options->share ? end_context(options->share) :
-						 open_link(host);
+						 expect_ptr(open_link(host));
 	end_create_qp(end, options);
 	return end;
 }
@@ -231,13 +236,24 @@ void end_greet(struct end *from, struct end *to)
 	buffer_free(sink);
 }
 
+enum way_to_connect way_to_connect(void)
+{
+	const char *name = getenv("WEFT_CONNECT") ?: "rdma_cm";
+
+	if (!strcmp(name, "modify_qp"))
+		return BY_MODIFY_QP;
+	if (strcmp(name, "rdma_cm"))
+		fail("WEFT_CONNECT is '%s', not rdma_cm or modify_qp", name);
+	return BY_RDMA_CM;
+}
+
 struct pair pair_connect(const struct pair_options *options)
 {
 	static const struct pair_options defaults;
 	struct pair pair;
 
 	options = options ?: &defaults;
-	if (getenv("WEFT_RENDEZVOUS"))
+	if (way_to_connect() == BY_MODIFY_QP)
 		return pair_meet(options);
 	pair.listener = end_listen(HOST_B, options->family ?: AF_INET);
 	pair.client = end_resolve(HOST_A,

@@ -13,6 +13,8 @@
 /* In options a zero asks for the default, and this asks for zero. */
 #define NONE (-1)
 
+struct end;
+
 struct end_options {
 	int send_wr, recv_wr; /* 64 */
 	int sge; /* 1 */
@@ -23,6 +25,8 @@ struct end_options {
 	bool signal_all;
 	/* Use this end's PD, CQ and SRQ in place of new ones. */
 	const struct end *share;
+	/* Makes the PD, CQ and QP in place of the usual ones. */
+	void (*create)(struct end *end);
 	const void *private_data;
 	uint8_t private_size;
 };
@@ -66,9 +70,17 @@ struct pair {
 	struct end *client, *server, *listener;
 };
 
+/* The ways to connect, which are the values of WEFT_CONNECT. */
+enum way_to_connect {
+	BY_RDMA_CM,
+	BY_MODIFY_QP
+};
+
+enum way_to_connect way_to_connect(void);
+
 /*
  * A client on HOST_A connected to a server on HOST_B. @options may be NULL.
- * With WEFT_RENDEZVOUS set they meet without rdma_cm, and there is no listener.
+ * Without rdma_cm, there is no listener and the ends have no ids.
  */
 struct pair pair_connect(const struct pair_options *options);
 void pair_destroy(struct pair *pair);
@@ -87,6 +99,8 @@ void end_greet(struct end *from, struct end *to);
 struct end *end_new(enum host host);
 /* No id, and a new QP: see rendezvous.h. */
 struct end *end_open(enum host host, const struct end_options *options);
+/* For a test that has to survive a link that is not there: NULL if so. */
+struct ibv_context *open_link(enum host host);
 /* Its buffers must have been freed, and the ends that share it destroyed. */
 void end_destroy(struct end *end);
 

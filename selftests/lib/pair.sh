@@ -21,6 +21,11 @@ home_ends=
 # NAME_cable_down removes them. lib/t3.sh has another kind.
 cable=veth
 pair_cable=
+# For each value of WEFT_PATH: what netem does to each end's packets, and the
+# sizes of TCP's buffers. host_netem() puts WEFT_NETEM back after a case.
+declare -A path_netem=([rough]="delay 1ms loss 1% limit 100000")
+declare -A path_buffers=([rough]="4096 32768 32768")
+export WEFT_NETEM=${path_netem[$WEFT_PATH]:-}
 # The start of a command that adds a queue for all that a sends.
 egress_a=()
 hairpin_table=7174
@@ -49,6 +54,18 @@ configure_end()
 	END
 	# In a slow guest TCP shrinks its packets, which makes it slower still.
 	((slowdown == 1)) || echo 44 | nsenter --net="/run/netns/$1" tee $min_tso >/dev/null
+}
+
+# impair_end NAMESPACE NETDEV: with TCP's usual 200 ms before it sends again,
+# the test would spend its time waiting.
+impair_end()
+{
+	nsenter --net="/run/netns/$1" sh -ec "
+		tc qdisc add dev $2 root netem $WEFT_NETEM
+		echo ${path_buffers[$WEFT_PATH]} >/proc/sys/net/ipv4/tcp_rmem
+		echo ${path_buffers[$WEFT_PATH]} >/proc/sys/net/ipv4/tcp_wmem
+		ip route replace ${ip_a%.*}.0/24 dev $2 rto_min 10ms
+		ip route add ${ip6_a%:*}:/64 dev $2 rto_min 10ms metric 1"
 }
 
 # add_namespace a|b NAME: prints the ip command.
@@ -103,6 +120,10 @@ net_up()
 	"${pair_cable}_cable_up"
 	configure_end "$ns_a" $dev_a $ip_a $ip6_a
 	configure_end "$ns_b" $dev_b $ip_b $ip6_b
+	if [ -n "$WEFT_NETEM" ]; then
+		impair_end "$ns_a" $dev_a
+		impair_end "$ns_b" $dev_b
+	fi
 	[ "$home_ends" != ab ] || hairpin
 	# rdma_cm misses an ARP reply that comes at once, and looks again only at its
 	# timeout. By then a kernel consumer may have given up.

@@ -15,17 +15,25 @@ union ibv_gid host_gid(enum host host, int family)
 	return gid;
 }
 
-int find_gid(const struct end *end, union ibv_gid gid)
+int gid_index(struct ibv_context *verbs, union ibv_gid gid)
 {
-	struct ibv_port_attr port;
+	struct ibv_port_attr port = {};
 	union ibv_gid entry;
 
-	expect_ok(ibv_query_port(end_context(end), 1, &port));
+	ibv_query_port(verbs, 1, &port);
 	for (int i = 0; i < port.gid_tbl_len; i++)
-		if (!ibv_query_gid(end_context(end), 1, i, &entry) &&
+		if (!ibv_query_gid(verbs, 1, i, &entry) &&
 		    !memcmp(&entry, &gid, sizeof(gid)))
 			return i;
 	return -1;
+}
+
+int find_gid(const struct end *end, union ibv_gid gid)
+{
+	struct ibv_port_attr port;
+
+	expect_ok(ibv_query_port(end_context(end), 1, &port));
+	return gid_index(end_context(end), gid);
 }
 
 /* It differs between the two ends, so that a mix-up shows. */
@@ -34,12 +42,8 @@ static uint32_t first_psn(const struct end *end)
 	return (end->qp->qp_num * 7919 + end->host) & 0xffffff;
 }
 
-struct ibv_qp_attr path_to(const struct end *end, const struct end *peer,
-			   int family)
+struct ibv_qp_attr usual_path(void)
 {
-	int index = find_gid(end, host_gid(end->host, family));
-
-	expect(index >= 0);
 	return (struct ibv_qp_attr){
 		.port_num = 1,
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE |
@@ -47,20 +51,30 @@ struct ibv_qp_attr path_to(const struct end *end, const struct end *peer,
 				   IBV_ACCESS_REMOTE_ATOMIC,
 		.ah_attr.is_global = 1,
 		.ah_attr.port_num = 1,
-		.ah_attr.grh.sgid_index = index,
-		.ah_attr.grh.dgid = host_gid(peer->host, family),
 		.ah_attr.grh.hop_limit = 1,
 		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = peer->qp->qp_num,
-		.rq_psn = first_psn(peer),
-		.sq_psn = first_psn(end),
-		.max_dest_rd_atomic = end->options.ird,
-		.max_rd_atomic = end->options.ord,
 		.min_rnr_timer = 12,
 		.timeout = 22,
 		.retry_cnt = 7,
 		.rnr_retry = 7,
 	};
+}
+
+struct ibv_qp_attr path_to(const struct end *end, const struct end *peer,
+			   int family)
+{
+	int index = find_gid(end, host_gid(end->host, family));
+	struct ibv_qp_attr path = usual_path();
+
+	expect(index >= 0);
+	path.ah_attr.grh.sgid_index = index;
+	path.ah_attr.grh.dgid = host_gid(peer->host, family);
+	path.dest_qp_num = peer->qp->qp_num;
+	path.rq_psn = first_psn(peer);
+	path.sq_psn = first_psn(end);
+	path.max_dest_rd_atomic = end->options.ird;
+	path.max_rd_atomic = end->options.ord;
+	return path;
 }
 
 int try_move(struct end *end, struct ibv_qp_attr path, enum ibv_qp_state state)

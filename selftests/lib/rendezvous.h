@@ -20,7 +20,10 @@
 union ibv_gid host_gid(enum host host, int family);
 /* The first slot of the end's link that has @gid, or -1. */
 int find_gid(const struct end *end, union ibv_gid gid);
+int gid_index(struct ibv_context *verbs, union ibv_gid gid);
 
+/* What is the same for every pair of QPs. */
+struct ibv_qp_attr usual_path(void);
 /* All that the three steps need: every right, and minutes of patience. */
 struct ibv_qp_attr path_to(const struct end *end, const struct end *peer,
 			   int family);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash disable=SC2034,SC2154
-# Pairs of which one end is a port of the T3 model in t3model/. Source it after
+# Pairs of which one end is a port of the T3 model in modules/t3model/. Source it after
 # lib.sh.
 
 # Each count and each switch is a file here.
@@ -23,7 +23,7 @@ t3_unload()
 # t3_require: for use before the first case.
 t3_require()
 {
-	local module=$programs/t3model/cxgb3.ko
+	local module=$programs/modules/t3model/cxgb3.ko
 
 	[ -f "$module" ] || skip_all "the T3 model was not built: it needs cxgb3's source"
 	[ ! -d /sys/module/cxgb3 ] || skip_all "another cxgb3 is loaded"

@@ -5,7 +5,10 @@
 
 #include "buffer.h"
 
-/* As ktap_main(), but loads the providers once instead of in every case. */
+/*
+ * As ktap_main(), but loads the providers once instead of in every case. Cases
+ * named rdma_cm/... are about that way to connect, and run only with it.
+ */
 int verbs_main(const struct test_case *cases, size_t count, int argc,
 	       char **argv);
 

@@ -53,7 +53,7 @@ wires_down()
 	check "the links go with their namespaces" wait_for 60 no_links_left
 }
 
-# reach TITLE: a case for each route on standard input; see cm/reach.c.
+# reach TITLE: a case for each route on standard input; see addressing/reach.c.
 reach()
 {
 	local routes
@@ -64,5 +64,5 @@ reach()
 
 follow_routes()
 {
-	"$programs/cm/reach" <<<"$1"
+	"$programs/addressing/reach" <<<"$1"
 }

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # open-iscsi and the kernel's iSER initiator and target, which both need the
 # first namespace.
+# guest: uml
 
 # Mounts of its own keep the test away from this machine's iSCSI records.
 if ((EUID == 0)) && [ ! -v own_mounts ]; then

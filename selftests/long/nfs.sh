@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The kernel's NFS client and server over RDMA: weft to weft, and each way with siw.
+# guest: uml
 
 # Mounts of its own keep the test away from this machine's exports.
 if ((EUID == 0)) && [ ! -v own_mounts ]; then

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # NVMe-oF through resets and unloading, on a shared receive queue, and with siw at either end.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/lib/nvme.sh

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # perftest with the verbs that smoke.sh leaves out, since siw lacks most of them,
 # and then without rdma_cm.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 require ib_{send,write,read,atomic}_{bw,lat}

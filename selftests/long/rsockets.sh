@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # librdmacm's sockets, through its own programs.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 require rcopy rstream

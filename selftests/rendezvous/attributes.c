@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's attributes and completions mean what they do on InfiniBand. */
-#include "lib/checks.h"
+#include "lib/rendezvous_checks.h"
 
 #define LONG_SIZE (8 << 20)
 #define MESSAGES 48
@@ -381,7 +381,7 @@ static void test_traffic_class(void)
 	ends.to_server.ah_attr.grh.traffic_class = 0x20;
 	ends.to_client.ah_attr.grh.traffic_class = 0x40;
 	connect_ends(&ends);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 	expect(strstr(host_output(HOST_A, "ss -tn --tos"), "tos:0x20"));
 	expect(strstr(host_output(HOST_B, "ss -tn --tos"), "tos:0x40"));
 }
@@ -451,7 +451,7 @@ static void test_bad_attributes(void)
 	expect_refused(IBV_QPS_RTS, max_rd_atomic, 129);
 	connect_ends(&ends);
 	expect_eq(try_move(ends.client, *path, IBV_QPS_SQD), EOPNOTSUPP);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 }
 
 /* A QP is connected in one way or the other. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP may be destroyed, reset, failed or lose its link at any stage. */
-#include "lib/checks.h"
+#include "lib/rendezvous_checks.h"
 
 #define ROUNDS 60
 
@@ -77,7 +77,7 @@ static void test_peer_leaves(void)
 
 	ends.to_client = impatient(ends.to_client);
 	connect_ends(&ends);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 	post_recv(ends.server, sink);
 	leave(ends.client, test_arg());
 	await_sockets(HOST_B, ESTABLISHED, 0);
@@ -101,7 +101,7 @@ static void test_peer_leaves_send_waiting(void)
 
 	ends.to_client.timeout = 15;
 	connect_ends(&ends);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 	post_send(ends.server, source, 0);
 	expect_no_completion(ends.server, QUIET_MS);
 	left = now_ms();
@@ -167,8 +167,8 @@ static void test_again(void)
 		ends.to_client.rq_psn = round;
 		connect_ends(&ends);
 		if (round % 2) {
-			exercise(ends.client, ends.server);
-			exercise(ends.server, ends.client);
+			exercise_qps(ends.client, ends.server);
+			exercise_qps(ends.server, ends.client);
 		}
 		post_send(ends.client, source, 0);
 		usleep(round * 100 * slowdown());
@@ -191,8 +191,8 @@ static void test_one_after_the_other(void)
 	leave(ends.server, RESET);
 	await_sockets(HOST_A, LISTENING, 1);
 	connect_ends(&ends);
-	exercise(ends.server, ends.client);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.server, ends.client);
+	exercise_qps(ends.client, ends.server);
 }
 
 static void test_other_peer(void)
@@ -204,7 +204,7 @@ static void test_other_peer(void)
 	expect_send_fails(ends.client, IBV_WC_RETRY_EXC_ERR);
 	leave(ends.client, RESET);
 	meet(ends.client, next, AF_INET6);
-	exercise(ends.client, next);
+	exercise_qps(ends.client, next);
 }
 
 static const struct test_case cases[] = {

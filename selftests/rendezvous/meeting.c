@@ -2,7 +2,7 @@
 /* Two QPs that name each other meet, and no others do. */
 #include <stdlib.h>
 
-#include "lib/checks.h"
+#include "lib/rendezvous_checks.h"
 
 #define CROSSINGS 20
 #define CROWD 200
@@ -33,7 +33,7 @@ static void test_first(void)
 	move(late, path_to(late, early, AF_INET), IBV_QPS_RTS);
 	expect_received(late, sink, SIZE, 1);
 	expect_done(early, source, IBV_WC_SEND);
-	exercise(late, early);
+	exercise_qps(late, early);
 	expect_one_connection();
 }
 
@@ -51,10 +51,10 @@ static void test_rtr_only(void)
 	}
 	move(ends.server, ends.to_client, IBV_QPS_RTR);
 	move(ends.client, ends.to_server, IBV_QPS_RTS);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 	expect_eq(end_state(ends.server), IBV_QPS_RTR);
 	move(ends.server, ends.to_client, IBV_QPS_RTS);
-	exercise(ends.server, ends.client);
+	exercise_qps(ends.server, ends.client);
 	expect_one_connection();
 }
 
@@ -72,7 +72,7 @@ static void test_posts_in_rtr(void)
 	post_recv(ends.client, sink);
 	expect_received(ends.client, sink, SIZE, 1);
 	expect_done(ends.server, source, IBV_WC_SEND);
-	exercise(ends.server, ends.client);
+	exercise_qps(ends.server, ends.client);
 }
 
 /* The delay puts both requests on the wire at once. */
@@ -111,7 +111,7 @@ static void test_ipv6(void)
 	struct pair pair =
 		pair_meet(&(struct pair_options){ .family = AF_INET6 });
 
-	exercise(pair.server, pair.client);
+	exercise_qps(pair.server, pair.client);
 	expect_eq(count_sockets(HOST_A, "-6 " ESTABLISHED), 1);
 }
 
@@ -138,7 +138,7 @@ static void test_link_local(void)
 		route->dgid.raw[15] = !host + 1;
 	}
 	connect_ends(&ends);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 }
 
 static void test_one_link(void)
@@ -147,8 +147,8 @@ static void test_one_link(void)
 	struct end *other = end_open(HOST_A, NULL);
 
 	meet(one, other, test_arg());
-	exercise(one, other);
-	exercise(other, one);
+	exercise_qps(one, other);
+	exercise_qps(other, one);
 	await_sockets(HOST_A, LISTENING, 0);
 }
 
@@ -160,7 +160,7 @@ static void test_itself(void)
 	struct ibv_send_wr wr = make_wr(IBV_WR_RDMA_WRITE, source, sink, 0);
 
 	move(end, path_to(end, end, test_arg()), IBV_QPS_RTS);
-	exercise(end, end);
+	exercise_qps(end, end);
 	expect_eq(count_sockets(HOST_A, LISTENING), 0);
 
 	doing("sending more than the socket holds, before the receive");
@@ -285,7 +285,7 @@ static void test_one_wrong_psn(void)
 
 	ends.to_client.sq_psn++;
 	connect_ends(&ends);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 	post_recv(ends.client, sink);
 	expect_send_fails(ends.server, IBV_WC_RETRY_EXC_ERR);
 	expect_no_completion(ends.client, QUIET_MS);
@@ -303,7 +303,7 @@ static void test_port(void)
 	move(other, ends.to_server, IBV_QPS_RTR);
 	expect_eq(count_sockets(HOST_A, LISTENING " src 192.0.2.1:5000"), 1);
 	connect_ends(&ends);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 	await_sockets(HOST_B, LISTENING, 0);
 	doing("closing the port behind the last QP");
 	expect_eq(count_sockets(HOST_A, LISTENING), 1);
@@ -330,7 +330,7 @@ static void test_port_taken(void)
 	expect_eq(end_state(ends.client), IBV_QPS_INIT);
 	close(fd);
 	connect_ends(&ends);
-	exercise(ends.client, ends.server);
+	exercise_qps(ends.client, ends.server);
 }
 
 static void test_extensions_off(void)
@@ -354,8 +354,8 @@ static void test_other_settings(void)
 	expect_ok(link_set(HOST_B, "rtr", "send"));
 	expect_ok(link_set(HOST_B, "frames", "mss"));
 	pair = pair_meet(&(struct pair_options){});
-	exercise(pair.client, pair.server);
-	exercise(pair.server, pair.client);
+	exercise_qps(pair.client, pair.server);
+	exercise_qps(pair.server, pair.client);
 }
 
 /* Every client has a Send waiting before the first server arrives. */

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # weft_t3 on the model of a T3, as client (a) and as server (b): which flows it
 # takes, and how they end. traffic.sh has the programs and the other peers.
+# guest: qemu
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/lib/t3.sh
@@ -12,7 +13,7 @@ modprobe weft_t3
 
 prepared()
 {
-	ip_a=198.18.0.1 ip_b=198.18.0.2 "$programs/cm/t3_choice" "prepared/$1"
+	ip_a=198.18.0.1 ip_b=198.18.0.2 "$programs/t3/choice" "prepared/$1"
 }
 
 # near COMMAND..., far COMMAND...: at the T3's end, and at the other.
@@ -94,8 +95,8 @@ for ends in "a b" "b a"; do
 	far_end=${ends#* }
 	port=dev_$t3_end far_dev=dev_$far_end
 	port=${!port} far_dev=${!far_dev}
-	for program in t3_flows t3_choice; do
-		timeout=400 check_ktap "$t3_end: $program" "$programs/cm/$program" 'both/*' "$t3_end/*"
+	for program in t3/flows t3/choice; do
+		timeout=400 check_ktap "$t3_end: $program" "$programs/$program" 'both/*' "$t3_end/*"
 	done
 	over_vlan
 	under bridge

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # weft_t3 beside the kernel's own cxgb3, with no adapter.
+# guest: qemu stock
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 require modinfo rping

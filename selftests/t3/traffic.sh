@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # rping, the byte checks and NVMe-oF through the model of a T3, in both roles,
 # against weft on a socket and against siw.
+# guest: qemu
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/lib/nvme.sh
@@ -52,7 +53,7 @@ for peer in weft siw; do
 		shield_siw
 
 		check "$pair_name: rping" rping_pair "$ip_b" 7174 5 4001
-		timeout=600 check_ktap "$pair_name: data" "$programs/verbs/data" "${left_out[@]}"
+		timeout=600 check_ktap "$pair_name: data" "$programs/data/data" "${left_out[@]}"
 		nvme_cases "$pair_name" rdma
 		check "$pair_name: the host disconnects" nvme_down
 		check "$pair_name: the model carried all of it" all_went_through $((8 << 20))

@@ -85,8 +85,7 @@ static void test_local(void)
 		expect_outcome(pair.client,
 			       make_aimed(test_arg(), local, target),
 			       IBV_WC_LOC_PROT_ERR);
-		expect_qp_event(pair.server, IBV_EVENT_QP_FATAL);
-		expect_broken(&pair);
+		expect_failed_alone(pair.client, pair.server);
 		expect_blank(local);
 		if (!is_atomic(test_arg()))
 			expect_data(target, WORD, 1);

@@ -19,7 +19,10 @@ static void expect_numbered(struct end *end, uintptr_t number)
 	expect_done(end, (void *)number, IBV_WC_RDMA_WRITE);
 }
 
-/* Once the Send behind them has arrived, their completions are in the CQ. */
+/*
+ * Their completions are in the CQ once the Sends behind them have arrived, and
+ * the client has answered a Read that follows the server's Acks.
+ */
 static void leave_pending(struct pair *pair, int first, int count)
 {
 	struct buffer *sink = buffer_new(pair->server, 0);
@@ -32,6 +35,7 @@ static void leave_pending(struct pair *pair, int first, int count)
 			(struct ibv_send_wr){ .opcode = IBV_WR_SEND });
 		expect_received(pair->server, sink, 0, 0);
 	}
+	expect_works(pair->server, make_remote(IBV_WR_RDMA_READ, sink, 0, 0));
 }
 
 static void test_resize(void)
@@ -107,9 +111,7 @@ static void expect_overrun(struct end *end)
 {
 	expect(expect_async_event(end, IBV_EVENT_CQ_ERR).element.cq == end->cq);
 	expect_qp_event(end, IBV_EVENT_QP_FATAL);
-	expect_cm_event(end, RDMA_CM_EVENT_DISCONNECTED);
-	expect_eq(end_state(end), IBV_QPS_ERR);
-	expect_no_event(end);
+	expect_down(end);
 }
 
 /* What the CQ held stays intact. */

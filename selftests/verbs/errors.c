@@ -20,12 +20,15 @@ static void test_late_receive(void)
 	struct buffer *source = buffer_with(pair.client, SIZE, 1);
 
 	post_send(pair.client, source, 0);
-	expect_works(pair.client,
-		     make_aimed(IBV_WR_RDMA_WRITE, source, target));
+	post_wr(pair.client, make_aimed(IBV_WR_RDMA_WRITE, source, target));
+	if (completes_early())
+		expect_done(pair.client, source, IBV_WC_RDMA_WRITE);
 	expect_no_completion(pair.server, 200);
 	expect_blank(target);
 	post_recv(pair.server, sink);
 	expect_received(pair.server, sink, SIZE, 1);
+	if (!completes_early())
+		expect_done(pair.client, source, IBV_WC_RDMA_WRITE);
 	end_greet(pair.client, pair.server);
 	expect_data(target, SIZE, 1);
 }
@@ -87,8 +90,7 @@ static void test_under_way(void)
 		post_recv(pair.server, sink);
 	host_netem(HOST_A, "delay 50ms");
 	expect_outcome(pair.client, wr, status);
-	expect_cm_event(pair.client, RDMA_CM_EVENT_DISCONNECTED);
-	expect_no_event(pair.client);
+	expect_down(pair.client);
 	expect_blank(sink);
 }
 
@@ -202,18 +204,19 @@ static void test_wrong_state(void)
 static const struct test_case cases[] = {
 	{ "late-receive/own-queue", test_late_receive, 0 },
 	{ "late-receive/srq", test_late_receive, 4 },
-	{ "no-receive/wait-expires", test_no_receive, 400 },
-	{ "no-receive/no-wait", test_no_receive, 0 },
+	{ "rdma_cm/no-receive/wait-expires", test_no_receive, 400 },
+	{ "rdma_cm/no-receive/no-wait", test_no_receive, 0 },
 	{ "too-long", test_too_long, 0 },
 	{ "under-way/no-right", test_under_way, IBV_WC_REM_ACCESS_ERR },
 	{ "under-way/too-long", test_under_way, IBV_WC_REM_INV_REQ_ERR },
 	{ "under-way/bad-receive", test_under_way, IBV_WC_REM_OP_ERR },
-	{ "under-way/no-receive", test_under_way, IBV_WC_RNR_RETRY_EXC_ERR },
+	{ "rdma_cm/under-way/no-receive", test_under_way,
+	  IBV_WC_RNR_RETRY_EXC_ERR },
 	{ "culprit/remote", test_culprit, 0 },
 	{ "culprit/local", test_local_culprit, 0 },
 	{ "no-read-depth", test_no_read_depth, 0 },
 	{ "flush/modified", test_flush, MODIFIED },
-	{ "flush/disconnected", test_flush, DISCONNECTED },
+	{ "rdma_cm/flush/disconnected", test_flush, DISCONNECTED },
 	{ "flush/terminated", test_flush, TERMINATED },
 	{ "flush/never-connected", test_flush, NEVER_CONNECTED },
 	{ "wrong-state", test_wrong_state, 0 },

@@ -30,7 +30,7 @@ static struct ibv_qp_init_attr_ex qp_attributes(struct end *end)
 
 static void create_extended(struct end *end)
 {
-	struct ibv_context *verbs = end->id->verbs;
+	struct ibv_context *verbs = end_context(end);
 	struct ibv_cq_init_attr_ex cq = {
 		.cqe = 2 * DEPTH,
 		.channel = expect_ptr(ibv_create_comp_channel(verbs)),
@@ -40,29 +40,20 @@ static void create_extended(struct end *end)
 	};
 	struct ibv_qp_init_attr_ex qp;
 
-	end->options = (struct end_options){ .ord = 8, .ird = 8 };
 	end->pd = expect_ptr(ibv_alloc_pd(verbs));
 	end->cq = ibv_cq_ex_to_cq(expect_ptr(ibv_create_cq_ex(verbs, &cq)));
 	qp = qp_attributes(end);
-	expect_ok(rdma_create_qp_ex(end->id, &qp));
-	end->qp = end->id->qp;
+	if (end->id)
+		expect_ok(rdma_create_qp_ex(end->id, &qp));
+	end->qp = end->id ? end->id->qp :
+			    expect_ptr(ibv_create_qp_ex(verbs, &qp));
 	end->cap = qp.cap;
 }
 
 static struct pair extended_pair(void)
 {
-	struct pair pair = { .listener = end_listen(HOST_B, AF_INET) };
-
-	pair.client = end_resolve(HOST_A,
-				  rdma_get_local_addr(pair.listener->id));
-	create_extended(pair.client);
-	end_connect(pair.client);
-	pair.server = end_take_request(pair.listener);
-	create_extended(pair.server);
-	end_accept(pair.server);
-	expect_cm_event(pair.client, RDMA_CM_EVENT_ESTABLISHED);
-	expect_cm_event(pair.server, RDMA_CM_EVENT_ESTABLISHED);
-	return pair;
+	return fresh_pair(.client.create = create_extended,
+			  .server.create = create_extended);
 }
 
 static struct ibv_qp_ex *start_batch(struct end *end)
@@ -295,7 +286,7 @@ static int64_t device_clock(struct end *end)
 	struct ibv_values_ex values = { .comp_mask =
 						IBV_VALUES_MASK_RAW_CLOCK };
 
-	expect_ok(ibv_query_rt_values_ex(end->id->verbs, &values));
+	expect_ok(ibv_query_rt_values_ex(end_context(end), &values));
 	return nanoseconds(values.raw_clock);
 }
 
@@ -317,7 +308,7 @@ static void test_timestamps(void)
 	struct ibv_device_attr_ex device;
 	struct ibv_cq_ex *cq;
 
-	expect_ok(ibv_query_device_ex(server->id->verbs, NULL, &device));
+	expect_ok(ibv_query_device_ex(end_context(server), NULL, &device));
 	expect_eq(device.hca_core_clock, 1000000);
 	expect_eq(device.completion_timestamp_mask, UINT64_MAX);
 	post_recv(server, buffer_new(server, SIZE));
@@ -344,8 +335,8 @@ static void test_unsupported(void)
 					  .wc_flags = IBV_WC_EX_WITH_CVLAN };
 
 	qp.send_ops_flags |= IBV_QP_EX_WITH_TSO;
-	expect_null(ibv_create_qp_ex(end->id->verbs, &qp), EOPNOTSUPP);
-	expect_null(ibv_create_cq_ex(end->id->verbs, &cq), EOPNOTSUPP);
+	expect_null(ibv_create_qp_ex(end_context(end), &qp), EOPNOTSUPP);
+	expect_null(ibv_create_cq_ex(end_context(end), &cq), EOPNOTSUPP);
 	expect(!ibv_qp_to_qp_ex(end->qp));
 }
 

@@ -80,13 +80,17 @@ static void test_late_receive(void)
 {
 	struct pair pair = fresh_pair();
 	struct buffer *sink = buffer_new(pair.server, 100);
-	struct ibv_send_wr wr =
-		make_aimed(test_arg(), buffer_with(pair.client, 100, 1), sink);
+	struct buffer *source = buffer_with(pair.client, 100, 1);
+	struct ibv_send_wr wr = make_aimed(test_arg(), source, sink);
 
 	wr.imm_data = 9;
-	expect_works(pair.client, wr);
+	post_wr(pair.client, wr);
+	if (completes_early())
+		expect_status(pair.client, source, IBV_WC_SUCCESS);
 	expect_no_completion(pair.server, QUIET_MS);
 	post_recv(pair.server, sink);
+	if (!completes_early())
+		expect_status(pair.client, source, IBV_WC_SUCCESS);
 	expect_immediate(pair.server, sink, 100, 9);
 	expect_data(sink, 100, 1);
 }

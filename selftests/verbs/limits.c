@@ -15,7 +15,7 @@ static void test_features(void)
 	struct ibv_qp_init_attr qp = qp_like(end);
 	struct ibv_device_attr_ex attr;
 
-	expect_ok(ibv_query_device_ex(end->id->verbs, NULL, &attr));
+	expect_ok(ibv_query_device_ex(end_context(end), NULL, &attr));
 	expect_eq(attr.orig_attr.device_cap_flags,
 		  IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW |
 			  IBV_DEVICE_MEM_WINDOW_TYPE_2B |
@@ -76,15 +76,17 @@ static void test_depths(void)
 {
 	int depth = device().max_qp_wr;
 	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_READ };
+	struct buffer *source;
 	struct pair pair;
 
 	expect_ok(link_set(HOST_B, "receive_wait_ms", "60000"));
 	pair = fresh_pair(.client = { .send_wr = depth, .recv_wr = depth });
 	fill_receives(pair.client, depth);
-	expect_works(pair.client,
-		     make_remote(IBV_WR_SEND, buffer_new(pair.client, 1), 0,
-				 0));
-	for (int i = 0; i < depth; i++)
+	source = buffer_new(pair.client, 1);
+	post_send(pair.client, source, IBV_SEND_SIGNALED);
+	if (completes_early())
+		expect_done(pair.client, source, IBV_WC_SEND);
+	for (int i = !completes_early(); i < depth; i++)
 		post_wr(pair.client, wr);
 	expect_eq(try_send(pair.client, wr), ENOMEM);
 
@@ -118,7 +120,7 @@ static void test_srq(void)
 static void test_cq(void)
 {
 	struct end *end = end_alone(NULL);
-	struct ibv_context *verbs = end->id->verbs;
+	struct ibv_context *verbs = end_context(end);
 	int most = end_device(end).max_cqe, vectors = verbs->num_comp_vectors;
 	struct ibv_cq *cq;
 
@@ -213,7 +215,7 @@ static uint32_t longest_message(struct end *end)
 {
 	struct ibv_port_attr port;
 
-	expect_ok(ibv_query_port(end->id->verbs, 1, &port));
+	expect_ok(ibv_query_port(end_context(end), 1, &port));
 	return port.max_msg_sz;
 }
 

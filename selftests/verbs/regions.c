@@ -139,7 +139,7 @@ static void test_rereg_pd(void)
 			       pair.server->pd, NULL, 0, 0));
 	expect_ok(ibv_dealloc_pd(other));
 	expect_writable(&pair, sink, sink->sge->addr, sink->mr->rkey);
-	other = expect_ptr(ibv_alloc_pd(pair.server->id->verbs));
+	other = expect_ptr(ibv_alloc_pd(end_context(pair.server)));
 	expect_ok(ibv_rereg_mr(sink->mr, IBV_REREG_MR_CHANGE_PD, other, NULL, 0,
 			       0));
 	expect_eq(ibv_dealloc_pd(other), EBUSY);

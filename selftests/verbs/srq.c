@@ -167,11 +167,12 @@ static void test_last_wqe(void)
 		expect_qp_event(server, IBV_EVENT_QP_FATAL);
 	}
 	expect_qp_event(server, IBV_EVENT_QP_LAST_WQE_REACHED);
-	expect_cm_event(server, RDMA_CM_EVENT_DISCONNECTED);
+	expect_down(server);
 
 	/* None of these may repeat it, or flush what belongs to the others. */
 	expect_ok(set_state(server->qp, IBV_QPS_ERR));
-	rdma_disconnect(server->id);
+	if (server->id)
+		rdma_disconnect(server->id);
 	expect_outcome(server, make_remote(IBV_WR_SEND, sinks[0], 0, 0),
 		       IBV_WC_WR_FLUSH_ERR);
 	deliver(&pairs[1], sinks[1], 1);
@@ -283,9 +284,10 @@ static const struct test_case cases[] = {
 	{ "pages", test_pages, 0 },
 	{ "limit", test_limit, 0 },
 	{ "last-wqe/modify", test_last_wqe, BY_MODIFY },
-	{ "last-wqe/disconnect", test_last_wqe, BY_DISCONNECT },
-	{ "last-wqe/peer-disconnects", test_last_wqe, BY_PEER_DISCONNECT },
-	{ "last-wqe/peer-aborts", test_last_wqe, BY_PEER_ABORT },
+	{ "rdma_cm/last-wqe/disconnect", test_last_wqe, BY_DISCONNECT },
+	{ "rdma_cm/last-wqe/peer-disconnects", test_last_wqe,
+	  BY_PEER_DISCONNECT },
+	{ "rdma_cm/last-wqe/peer-aborts", test_last_wqe, BY_PEER_ABORT },
 	{ "last-wqe/failed-receive", test_failed_receive, 0 },
 	{ "resize/pending", test_resize, 0 },
 	{ "resize/waiting", test_resize_while_waiting, 0 },

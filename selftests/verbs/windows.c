@@ -319,8 +319,7 @@ static void test_bad_binds(void)
 			continue;
 		expect_ok(err);
 		expect_status(scene.pair.server, NULL, IBV_WC_MW_BIND_ERR);
-		expect_qp_event(scene.pair.client, IBV_EVENT_QP_FATAL);
-		expect_broken(&scene.pair);
+		expect_failed_alone(scene.pair.server, scene.pair.client);
 	}
 }
 

@@ -1,26 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Each of weftctl doctor's findings, on a host that is broken in just that way.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
-# shellcheck source=selftests/lib/t3.sh
-source "$selftests/lib/t3.sh"
+# shellcheck source=selftests/lib/doctor.sh
+source "$selftests/lib/doctor.sh"
 require iwpmd modinfo python3 rping setpriv unshare weftctl
 have_driver siw || skip_all "this kernel has no siw"
-t3_require
-
-# finds CHECK GLOB [WRAPPER...]: that finding and no other, with a fix.
-finds()
-{
-	in_a "${@:3}" weftctl -j doctor "${ports[@]}" >"$tmp/found" && fail "it found nothing"
-	expect "\"check\":\"$1\"" eval "grep -o '\"check\":\"[^\"]*\"' $tmp/found | sort -u"
-	prints 0 "*$2*,\"fix\":\"?*\"}\]" cat "$tmp/found"
-}
-
-healthy()
-{
-	prints 0 "No problem found." in_a weftctl doctor "${ports[@]}"
-}
 
 # finds_after COMMANDS CHECK GLOB: they change the mounts for doctor alone.
 finds_after()
@@ -90,21 +77,8 @@ port_mapper()
 	wait
 }
 
-t3()
-{
-	finds t3 "$dev_a is a port of a Chelsio T3"
-	link_set "$link_a" offload off
-	healthy
-	link_set "$link_a" offload auto
-	modprobe weft_t3
-	healthy
-}
-
-ports=()
 net_up
 check "no link" finds link "there is no weft link"
-t3_pair_up a weft weft
-check "a T3 without weft_t3" t3
 pair_up weft weft
 check "a healthy host" healthy
 check "no module" finds_after "mount -t tmpfs none /sys/module; mount -t tmpfs none /lib/modules" \

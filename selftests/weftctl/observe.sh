@@ -1,23 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# Counters, tracepoints, the log, top and probe, against known traffic.
+# Counters, the log, top and probe, against known traffic.
+# guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
-require perf rping weftctl
-
-traced()
-{
-	local event
-
-	perf script -i "$tmp/perf.data" -F event,trace >"$tmp/trace"
-	for event in 'cm: .*connected: connecting -> awaiting the MPA reply' \
-		'request: .* opcode=0 .* length=70001' 'completion: .* status=0 length=3000' \
-		'frame_sent: .* opcode=3 ' 'frame_received: .* opcode=2 ' 'receive_wait: ' \
-		'terminate: .* sent layer=2 type=0 code=2' 'terminate: .* received layer=0' \
-		"failure: .* peer=$ip_b:.* while established: bad CRC"; do
-		grep -q "weft:weft_$event" "$tmp/trace" || fail "no weft_$event"
-	done
-}
+require rping weftctl
 
 # Before anything else has used up the log's allowance.
 logs_a_refusal()
@@ -66,10 +53,7 @@ probes()
 pair_up weft weft
 check "a failure is logged with its peer, stage and cause" logs_a_refusal
 check "top adds up to the traffic" top_adds_up
-timeout=300 check_ktap "counters" perf record -q -a -N -B --no-bpf-event -e 'weft:*' \
-	-o "$tmp/perf.data" -- "$programs/peer/observed" 'counters/*'
-check "perf has recorded each tracepoint" traced
-check_ktap "the scripted peers" "$programs/peer/observed" '-counters/*'
+run_program weftctl/observed
 
 check "probe: weft" probes 7175 \
 	'\[{"answer":"accepted","mpa_revision":2,"crc":"on","markers":"off","rtr":"read",*}\]'

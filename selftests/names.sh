@@ -33,10 +33,11 @@ each_program_is_run()
 list=("$selftests/run.sh" -l)
 check "a whole name selects that test alone" expect nvme "${list[@]}" nvme
 check "a last part selects a test in a folder" expect long/nfs "${list[@]}" nfs
-check "a folder's name selects its tests" expect hosts/rping "${list[@]}" hosts
+check "a folder's name selects its tests" expect $'hosts/release\nhosts/rping' "${list[@]}" hosts
 check "an unknown name is refused" refused "${list[@]}" no-such-test
 check "a test runs once for each other value of a dimension" \
 	expect $'verbs\nverbs@modify_qp\nverbs@rough' "${list[@]}" verbs
+check "or only as usual" expect verbs "${list[@]}" verbs@
 check "or in every combination" prints 0 "*verbs@modify_qp@rough*" "${list[@]}" -a verbs
 check "an unknown value is refused" refused "${list[@]}" verbs@no-such-value
 check "so is one for a test without dimensions" refused "${list[@]}" names@rough

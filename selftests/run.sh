@@ -6,7 +6,8 @@
 # Without one, all run but those in counted/, hosts/ and long/.
 #
 # A test with dimensions runs as usual, and once for each other value in the file
-# "dimensions"; with -a, in every combination. NAME@VALUE... is one of those runs.
+# "dimensions"; with -a, in every combination. NAME@VALUE... is one of those runs,
+# and NAME@ the usual one.
 set -eu -o pipefail
 shopt -s nullglob
 
@@ -84,7 +85,9 @@ select_tests()
 	for name; do
 		tests=$(tests_named "${name%%@*}") || exit 2
 		for test in $tests; do
-			if [[ $name == *@* ]]; then
+			if [[ $name == *@ ]]; then
+				echo "$test"
+			elif [[ $name == *@* ]]; then
 				settings_of "$test@${name#*@}" >/dev/null || exit 2
 				echo "$test@${name#*@}"
 			else

@@ -104,8 +104,8 @@ help:
 	@echo '  make clean      remove what make built'
 	@echo 'In a guest, which is set up on first use (needs root or sudo):'
 	@echo '  make demo       add two links, and show rping and a bandwidth test'
-	@echo '  make test       unit tests and selftests [TESTS="name..."] [CAPTURES=dir]'
-	@echo '  make test-long  all tests, slow ones too, on a debug kernel [TESTS="name..."]'
+	@echo '  make test       unit tests, and selftests on a debug kernel [TESTS="name..."] [CAPTURES=dir]'
+	@echo '  make test-long  all tests, the soak and the fuzzers [TESTS="name..."]'
 	@echo '  make test-provider  the provider under each rdma-core on offer (needs micromamba)'
 	@echo '  make fuzz       the fuzzers [MINUTES=20]'
 	@echo '  make soak       traffic, churn and faults on a debug kernel [MINUTES=20] [SEED=1]'
@@ -114,7 +114,7 @@ help:
 	@echo '  make shell      a prompt, or one command [CMD="command"]'
 	@echo '  make lint       style and static checks'
 	@echo '  make format     apply clang-format [FILES="file..."]'
-	@echo 'Guests take KERNEL=6.1|6.12|7.3|debug, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
+	@echo 'Guests take KERNEL=uml|uml-plain|6.1|6.12|7.3|rt|debug, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
 
 .PHONY: all install uninstall clean shell format help $(guest_commands) $(parts) \
 	prerequisites dist deb test-provider \

@@ -98,7 +98,7 @@ export WEFT_PROGRAMS := $(OUTPUT)
 define install_tests
 	mkdir -p $(INSTALL_PATH)
 	cp --parents $(scripts) $(more_scripts) config dimensions released settings \
-		$(INSTALL_PATH)
+		lib/splats $(INSTALL_PATH)
 	cd $(OUTPUT) && cp --parents -t $(abspath $(INSTALL_PATH)) $(programs) \
 		$(patsubst $(OUTPUT)/%,%,$(wildcard $(OUTPUT)/modules/*/*.ko))
 endef

@@ -54,6 +54,7 @@ run_program()
 }
 
 # run_programs [-PROGRAM]...: all in this test's folder, but for those named.
+# shellcheck disable=SC2120
 run_programs()
 {
 	local path
@@ -69,6 +70,13 @@ run_part()
 	(($# > 0)) || return 0
 	run_program "$@"
 	exit
+}
+
+# both_ways COMMAND...: once for each way to connect.
+both_ways()
+{
+	WEFT_CONNECT=rdma_cm "$@"
+	WEFT_CONNECT=modify_qp "$@"
 }
 
 # defer COMMAND...: run it when the test exits, last in first out.
@@ -101,7 +109,8 @@ kernel_log_is_clean()
 		index($0, mark) { n = 0; next }
 		{ line[n++] = $0 }
 		END { for (i = 0; i < n; i++) print line[i] }' >"$tmp/dmesg"
-	! grep -E -A 40 -f <(grep -v '^#' "$selftests/lib/splats") "$tmp/dmesg"
+	grep -v '^#' "$selftests/lib/splats" >"$tmp/splats"
+	refused grep -E -A 40 -f "$tmp/splats" "$tmp/dmesg"
 }
 
 finish()

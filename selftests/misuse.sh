@@ -7,4 +7,6 @@ source "$(dirname "$0")/lib.sh"
 [ "$driver" = weft ] || skip_all "the rings are weft's own"
 
 pair_up weft weft
-run_programs
+# smp.sh has the second CPU that these need, to write between a post and its check.
+run_program rings '-racing/*'
+run_programs -rings

@@ -9,9 +9,9 @@ each_names_its_guest()
 {
 	local name
 
-	for name in $("${list[@]}" && "${list[@]}" counted hosts long); do
+	for name in $("${list[@]}" && "${list[@]}" counted hosts long timed); do
 		[[ $name == @(unit|fuzz)/* ]] ||
-			grep -qE '^# guest: (uml|qemu|counted|hosts)( stock)?$' "$selftests/${name%%@*}.sh" ||
+			grep -qE '^# guest: (uml|qemu|smp|counted|hosts)( stock| on [a-z0-9.]+)?$' "$selftests/${name%%@*}.sh" ||
 			fail "$name has no line '# guest: ...'"
 	done
 }
@@ -30,6 +30,14 @@ each_program_is_run()
 	done
 }
 
+# In a subshell with its own dmesg, since a real line would fail the guest.
+finds_splat()
+{
+	# shellcheck disable=SC2317 # kernel_log_is_clean calls it.
+	dmesg() { echo "BUG: for the test"; }
+	refused kernel_log_is_clean
+}
+
 list=("$selftests/run.sh" -l)
 check "a whole name selects that test alone" expect nvme "${list[@]}" nvme
 check "a last part selects a test in a folder" expect long/nfs "${list[@]}" nfs
@@ -41,6 +49,7 @@ check "or only as usual" expect verbs "${list[@]}" verbs@
 check "or in every combination" prints 0 "*verbs@modify_qp@rough*" "${list[@]}" -a verbs
 check "an unknown value is refused" refused "${list[@]}" verbs@no-such-value
 check "so is one for a test without dimensions" refused "${list[@]}" names@rough
+check "a splat in the kernel log is found" finds_splat
 check "each test names its guest" each_names_its_guest
 check "each program is run by a test" each_program_is_run
 check "refused does not pass on a missing command" prints 1 "*could not be run*" refused no-such-command

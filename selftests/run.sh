@@ -3,7 +3,7 @@
 # run.sh [-l] [-a] [NAME...]: run the tests on this machine, or with -l list them.
 # A name is a test's (smoke, long/nfs) or a folder's (unit, long), or failing
 # those the last part of a test's (nfs).
-# Without one, all run but those in counted/, hosts/ and long/.
+# Without one, all run but those in counted/, hosts/, long/ and timed/.
 #
 # A test with dimensions runs as usual, and once for each other value in the file
 # "dimensions"; with -a, in every combination. NAME@VALUE... is one of those runs,
@@ -81,7 +81,7 @@ select_tests()
 	local name tests test
 
 	# shellcheck disable=SC2046 # One word per test.
-	(($# > 0)) || set -- $(all_tests | grep -vE '^(counted|hosts|long)/')
+	(($# > 0)) || set -- $(all_tests | grep -vE '^(counted|hosts|long|timed)/')
 	for name; do
 		tests=$(tests_named "${name%%@*}") || exit 2
 		for test in $tests; do

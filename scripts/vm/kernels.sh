@@ -21,8 +21,8 @@ kernel_name()
 	6.1 | bookworm) echo bookworm ;;
 	6.12 | trixie) echo trixie ;;
 	7.3 | backports | trixie-backports) echo trixie-backports ;;
-	debug | uml | uml-plain) echo "$1" ;;
-	*) die "unknown KERNEL '$1': use uml, uml-plain, 6.1 (bookworm), 6.12 (trixie), 7.3 (trixie-backports) or debug" ;;
+	rt | debug | uml | uml-plain) echo "$1" ;;
+	*) die "unknown KERNEL '$1': use uml, uml-plain, 6.1 (bookworm), 6.12 (trixie), 7.3 (trixie-backports), rt or debug" ;;
 	esac
 }
 
@@ -41,7 +41,7 @@ kernel_arch()
 kernel_version()
 {
 	sed -E 's/^([0-9]+\.[0-9]+).*/\1/' "$root/kernels/$1/release" | tr -d '\n'
-	[ ! -v "recipes[$1]" ] || echo "-$1"
+	[[ ! -v "recipes[$1]" && $1 != rt ]] || echo "-$1"
 }
 
 fetch_kernel()
@@ -69,7 +69,7 @@ prepare_kernel()
 {
 	[ ! -v "recipes[$1]" ] || build_kernel "$1"
 	[ -f "$root/kernels/$1/release" ] ||
-		step "Fetching the kernel of Debian $1, and building siw for it" \
+		step "Fetching Debian's kernel '$1', and building siw for it" \
 			fetch_kernel "$1"
 	is_uml "$1" || [ "$root/kernels/$1/initramfs" -nt "$tree/scripts/vm/make-initramfs" ] ||
 		step "Making its initramfs" in_root /src/scripts/vm/make-initramfs "$1"

@@ -43,20 +43,28 @@ test_guest()
 	done || echo "0 passed, 1 failed, 0 skipped" >"$out/results/guest-$1"
 }
 
-# lane NUMBER KERNEL...: boot guests until those kernels' queues are empty.
+# empty_queue QUEUE KERNEL LANE: boots guests until it is empty.
+empty_queue()
+{
+	local guest boots=0
+
+	while queued "$1"; do
+		guest=$1-$3.$((++boots))
+		say "Booting Linux $(kernel_version "$2")"
+		test_guest "$guest" "$2" "$1"
+		compgen -G "$out/$guest/*.taken" >/dev/null || break
+	done
+}
+
+# lane NUMBER KERNEL...: one guest at a time, with one CPU on a core of its own.
 lane()
 {
-	local name guest boots=0 cpus
+	local name cpus
 
 	read -ra cpus < <(allowed_cpus)
-	local -x HOST_CPU=${cpus[$1 % ${#cpus[@]}]}
+	local -x HOST_CPU=${cpus[$1 % ${#cpus[@]}]} CPUS=${CPUS:-1}
 	for name in "${@:2}"; do
-		while queued "$name"; do
-			guest=$name-$1.$((++boots))
-			say "Booting Linux $(kernel_version "$name")"
-			test_guest "$guest" "$name" "$name"
-			compgen -G "$out/$guest/*.taken" >/dev/null || break
-		done
+		empty_queue "$name" "$name" "$1"
 	done
 }
 
@@ -89,7 +97,7 @@ run_two_hosts()
 	say "Booting two guests joined by a cable"
 	for role in server client; do
 		enqueue $role "$(kernel_version "$qemu_kernel")-$role" "$@"
-		WEFT_ROLE=$role WEFT_NETDEV=eth0 \
+		CPUS=${CPUS:-1} WEFT_ROLE=$role WEFT_NETDEV=eth0 \
 			test_guest $role "$qemu_kernel" $role "modprobe virtio_net" &
 	done
 	wait
@@ -161,7 +169,8 @@ add_up()
 	((failed == 0 && passed > 0))
 }
 
-# guest_of TEST: uml, qemu, counted or hosts, and "stock" if it is part of the main job.
+# guest_of TEST: uml, qemu, smp, counted or hosts, and "stock" if it is part of the
+# main job. "smp on KERNEL" is for a test that needs that one.
 guest_of()
 {
 	sed -n 's/^# guest: //p' "$tree/selftests/${1%%@*}.sh"
@@ -180,7 +189,7 @@ choose_kernels()
 run_suite()
 {
 	local name guest on units=() hosts=() counted=() lanes=() kernels
-	local -A tests=() releases=()
+	local -A tests=() smp=() releases=()
 
 	for name in $1; do
 		guest=native
@@ -190,19 +199,21 @@ run_suite()
 		hosts) hosts+=("$name") on=$qemu_kernel ;;
 		counted) counted+=("$name") on=$bench_kernel ;;
 		uml) tests[$kernel]+=" $name" on=$kernel ;;
+		smp) smp[$qemu_kernel]+=" $name" ;;
+		"smp on "*) smp[$(kernel_name "${guest##* }")]+=" $name" ;;
 		qemu) tests[$qemu_kernel]+=" $name" on=$qemu_kernel ;;
-		*) die "selftests/$name.sh lacks a line '# guest: uml', or qemu, counted or hosts" ;;
+		*) die "selftests/$name.sh lacks a line '# guest: uml', or qemu, smp, counted or hosts" ;;
 		esac
 		[ "${name##*/}" != release ] || releases[$on]=yes
 		[[ $guest == *stock ]] || continue
 		for on in "${@:2}"; do
-			tests[$on]+=" $name"
+			[[ "${tests[$on]:-} " == *" $name "* ]] || tests[$on]+=" $name"
 		done
 	done
-	for name in "$kernel" "$qemu_kernel" "${@:2}"; do
+	for name in "$kernel" "$qemu_kernel" "${!tests[@]}"; do
 		[[ ! -v "tests[$name]" || " ${lanes[*]} " == *" $name "* ]] || lanes+=("$name")
 	done
-	mapfile -t kernels < <(printf '%s\n' "${lanes[@]}" ${hosts:+"$qemu_kernel"} \
+	mapfile -t kernels < <(printf '%s\n' "${lanes[@]}" "${!smp[@]}" ${hosts:+"$qemu_kernel"} \
 		${counted:+"$bench_kernel"} | grep . | sort -u)
 
 	prepare "${kernels[@]}"
@@ -217,6 +228,12 @@ run_suite()
 		enqueue "$name" "$(kernel_version "$name")" ${tests[$name]}
 	done
 	run_lanes "${lanes[@]}"
+	# Two emulated CPUs that share a core mostly wait for each other.
+	for name in "${!smp[@]}"; do
+		# shellcheck disable=SC2086 # One word per test.
+		enqueue "$name-smp" "$(kernel_version "$name")" ${smp[$name]}
+		empty_queue "$name-smp" "$name" 0
+	done
 	run_two_hosts "${hosts[@]}"
 	run_counted "${counted[@]}"
 }
@@ -285,7 +302,7 @@ run_all_long_tests()
 {
 	local list
 
-	list=$(list_tests -a && list_tests -a long hosts)
+	list=$(list_tests -a && list_tests -a long timed hosts)
 	run_suite "$list" trixie bookworm trixie-backports
 	# None of these depends on the host's speed, so they share it.
 	(run_fuzzers) &

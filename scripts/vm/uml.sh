@@ -25,12 +25,8 @@ describe_machine()
 # finds the top of its stack from the environment, which must not be empty.
 run_machine()
 {
-	local pin=()
-
-	# A guest's system call wakes another process, which is far quicker on one CPU.
-	[[ -z ${HOST_CPU:-} || ${CPUS:-1} != 1 ]] || pin=(taskset -c "$HOST_CPU")
 	# shellcheck disable=SC2016,SC2086 # For the inner shell; one word per option.
-	exec "${pin[@]}" unshare --mount --propagation unchanged --net --pid --kill-child sh -ec '
+	exec unshare --mount --propagation unchanged --net --pid --kill-child sh -ec '
 		mount -t tmpfs -o size=100% tmpfs /tmp
 		env -i TMPDIR=/tmp "$@"' sh "/kernels/$kernel/vmlinuz" $append \
 		3>"$dir/console" 4>>"$dir/output" 5>&1 >&2

@@ -27,9 +27,6 @@ aliases := $(foreach abi,57 59 64 65,libweft-rdmav$(abi).so)
 
 flags := -std=gnu11 -D_GNU_SOURCE -I../include -Wall -Wextra -Werror \
 	-Wmissing-prototypes -Wshadow $(CPPFLAGS) $(CFLAGS)
-# Every post and poll reads a thread-local variable, which this makes cheaper.
-fast_tls := $(shell $(CC) -mtls-dialect=gnu2 -E -x c /dev/null >/dev/null 2>&1 && \
-	echo -mtls-dialect=gnu2)
 objects := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard *.c)))
 
 # $(call refuse,TEXT)
@@ -59,7 +56,7 @@ prerequisites:
 	@mkdir -p $(O)
 
 $(O)/%.o: %.c Makefile | prerequisites
-	$(CC) $(flags) -fPIC $(fast_tls) -fvisibility=hidden -MMD -MP -c -o $@ $<
+	$(CC) $(flags) -fPIC -fvisibility=hidden -MMD -MP -c -o $@ $<
 
 $(O)/$(provider): $(objects)
 	$(CC) $(flags) $(LDFLAGS) -shared -Wl,-z,defs -o $@ $^ $(library) -ldl

@@ -31,6 +31,7 @@ static struct {
 	size_t context_offset; /* of the public context in the library's */
 	size_t qp_flags_word;
 
+	struct ibv_context *(*open_device)(struct ibv_device *device);
 	void (*register_driver)(const struct weft_core_driver *driver);
 	void *(*alloc_context)(struct ibv_device *device, int fd, size_t size,
 			       void *offset, uint32_t driver_id);
@@ -50,6 +51,8 @@ static const struct {
 	const char *name;
 	void *pointer;
 } symbols[] = {
+	/* By its global name, a tracer's wrapper would get the probe's device. */
+	{ "ibv_open_device", (void *)&core.open_device },
 	{ "_verbs_init_and_alloc_context", (void *)&core.alloc_context },
 	{ "verbs_uninit_context", (void *)&core.uninit_context },
 	{ "verbs_set_ops", (void *)&core.set_ops },
@@ -186,7 +189,7 @@ static int probe_layout(weft_layout_test fits)
 		.alloc_context = alloc_scratch_context,
 	};
 	struct weft_core_device device = { .driver = &driver, .references = 1 };
-	struct ibv_context *context = ibv_open_device(&device.ibv);
+	struct ibv_context *context = core.open_device(&device.ibv);
 	int layout;
 
 	if (!context)

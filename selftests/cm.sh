@@ -70,6 +70,9 @@ beside_port_mapper()
 	before=$(udp_received)
 	rping_pair $address 7471 3 100
 	(($(udp_received) >= before + 2)) || fail "iwpmd was not asked"
+	client_server 7472 rping -s -a :: -p 7472 -C 3 -- \
+		rping -c -v -a $address -p 7472 -C 3 >"$tmp/pings"
+	expect 3 grep -c "^ping data" "$tmp/pings"
 }
 
 pair_up "$driver" "$driver"

@@ -20,8 +20,8 @@ pair_up "$driver" "$driver"
 in_a sysctl -qw net.ipv4.tcp_wmem="4096 4096 4096"
 insmod "$module"
 defer rmmod weft_consumer
-# The cases for completion vectors need two CPUs. smp.sh asks for them by that name.
+# The cases in cpus/ need two, and the tests that have them ask for each by name.
 for name in $(<$run); do
-	[[ $name == */vectors ]] && group=vectors || group=
+	[[ $name == cpus/* ]] && group=${name#*/} || group=
 	[ "$group" != "${1:-}" ] || check "$name" run_in_kernel "$name"
 done

@@ -9,4 +9,5 @@ source "$(dirname "$0")/lib.sh"
 pair_up weft weft
 run_part "$@"
 run_program limits '-slow/*'
-run_programs -limits
+run_program hoarding '-slow/*'
+run_programs -limits -hoarding

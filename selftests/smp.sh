@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The cases of other tests that need two CPUs to race on.
-# guest: qemu
+# guest: smp
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 (($(nproc) > 1)) || skip_all "needs two CPUs"
@@ -11,8 +11,7 @@ pair_up weft weft
 run_program cm/races
 run_program misuse/rings 'racing/*'
 run_program misuse/memory 'deregister/*'
-for WEFT_CONNECT in rdma_cm modify_qp; do
-	run_program verbs/atomics '*/race'
-	run_program verbs/completions resize/busy
-	run_program data/order 'pipeline/*'
-done
+run_program verbs/ordering 'polled/*'
+both_ways run_program verbs/atomics '*/race'
+both_ways run_program verbs/completions resize/busy
+both_ways run_program data/order 'pipeline/*'

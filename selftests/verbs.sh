@@ -13,5 +13,7 @@ pair_up "$driver" "$driver"
 [ "$WEFT_PATH" != clean ] || in_a sysctl -qw net.ipv4.tcp_wmem="4096 65536 65536"
 
 run_part "$@"
-run_programs -limits
+run_programs -limits -ordering
+# smp.sh has the second CPU that these need.
+run_program ordering '-polled/*'
 run_program limits '-slow/*'

@@ -5,6 +5,7 @@
 
 #include <linux/bvec.h>
 #include <linux/hrtimer.h>
+#include <net/addrconf.h>
 #include <net/sock.h>
 
 #include "probed.h"
@@ -47,10 +48,24 @@ static inline void weft_sock_hold_net(struct sock *sk)
 /* Keeps a socket out of I/O reclaim, and its copies in pages of its own. */
 static inline void weft_sock_set_noio(struct sock *sk)
 {
-	sk->sk_allocation = GFP_NOIO;
+	sk->sk_allocation &= ~(__GFP_IO | __GFP_FS);
 #ifdef WEFT_HAVE_TASK_FRAG_CHOICE
 	sk->sk_use_task_frag = false;
 #endif
+}
+
+/* Under RCU. ipv6_dev_find() alone passes over the netdevs that are in a VRF. */
+static inline struct net_device *weft_ipv6_owner(struct net *net,
+						 const struct in6_addr *address)
+{
+	struct net_device *netdev = ipv6_dev_find(net, address, NULL);
+
+	if (netdev)
+		return netdev;
+	for_each_netdev_rcu(net, netdev)
+		if (ipv6_dev_find(net, address, netdev))
+			return netdev;
+	return NULL;
 }
 
 /* bind and connect take a struct sockaddr or a struct sockaddr_unsized. */

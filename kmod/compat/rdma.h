@@ -138,6 +138,12 @@ static inline struct net *weft_cm_net(struct iw_cm_id *id)
 	return weft_rdma_id(id)->route.addr.dev_addr.net;
 }
 
+/* The netdev that has the id's address, or zero for a wildcard. */
+static inline int weft_cm_ifindex(struct iw_cm_id *id)
+{
+	return weft_rdma_id(id)->route.addr.dev_addr.bound_dev_if;
+}
+
 /*
  * What RDMA_OPTION_ID_ACK_TIMEOUT has set, or -1. rdma_cm fills it in for any
  * mask that has its bit, and iw_cm leaves the mask alone for this state.

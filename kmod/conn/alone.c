@@ -59,7 +59,10 @@ bool weft_rendezvous_mind_requests(struct weft_rendezvous *rv)
 	bool sound;
 
 	mutex_lock(&qp->send_mutex);
-	request = qp->sender || qp->flushing ? NULL : run_alone(qp);
+	/* A teardown fails the QP some time before it flushes it. */
+	request = qp->sender || READ_ONCE(qp->state) != IB_QPS_RTS ?
+			  NULL :
+			  run_alone(qp);
 	sound = weft_cq_notify(qp->sq.cq) && !IS_ERR(request);
 	if (!sound) {
 		weft_qp_raise(qp, IB_EVENT_QP_FATAL);
@@ -109,13 +112,12 @@ static void carry_on_alone(struct weft_rendezvous *rv,
 }
 
 /*
- * A step of teardown, with the stream detached. Returns false if TCP had better
- * deliver what it holds: our last Ack, and no request that is going to fail.
+ * A step of teardown, with the stream detached. Returns whether to reset it. TCP
+ * had better deliver our last Ack, but no request that is going to fail.
  */
-bool weft_rendezvous_part(struct weft_conn *conn)
+bool weft_rendezvous_part(struct weft_conn *conn, bool reset)
 {
 	struct weft_qp *qp = conn->qp;
-	bool reset = true;
 
 	if (!qp) {
 		/* Attempts in vain are part of any rendezvous. */
@@ -129,7 +131,8 @@ bool weft_rendezvous_part(struct weft_conn *conn)
 	mutex_lock(&qp->send_mutex);
 	if (qp->sender) {
 		weft_transmit_last_ack(conn);
-		reset = weft_sq_is_busy(&qp->sq);
+		reset = weft_sq_is_busy(&qp->sq) &&
+			(reset || conn->failure.error == -ECANCELED);
 	}
 	conn->harmless = is_harmless(conn);
 	if (conn->harmless)

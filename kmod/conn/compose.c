@@ -163,6 +163,25 @@ compose_atomic_response(struct weft_conn *conn,
 	return finish_response(conn);
 }
 
+/* RFC 5040 section 4.8: the Terminate quotes what is left of the request. */
+static enum weft_progress fail_response(struct weft_conn *conn,
+					const struct weft_response *response,
+					u32 done, enum weft_denial denial)
+{
+	struct weft_read rest = response->read;
+
+	conn->tx.responses_broken = true;
+	if (conn->tx.goal == WEFT_GOAL_TERMINATE)
+		return compose_terminate(conn);
+	conn->tx.goal = WEFT_GOAL_HALTED;
+	rest.sink_offset += done;
+	rest.source_offset += done;
+	rest.length -= done;
+	weft_conn_fail_read(conn, weft_source_fault(denial), response->msn,
+			    &rest);
+	return WEFT_WAITING;
+}
+
 static enum weft_progress compose_response(struct weft_conn *conn,
 					   const struct weft_response *response)
 {
@@ -189,10 +208,8 @@ static enum weft_progress compose_response(struct weft_conn *conn,
 		denial = weft_mem_copy(&conn->tx.path, &span,
 				       IB_ACCESS_REMOTE_READ, payload,
 				       segment.length);
-	if (denial) {
-		tx->responses_broken = true;
-		return stop_sending(conn, weft_source_fault(denial), false);
-	}
+	if (denial)
+		return fail_response(conn, response, done, denial);
 	seal(conn, &segment);
 	tx->source = WEFT_SOURCE_RESPONSE;
 	tx->done = done + segment.length;
@@ -326,22 +343,26 @@ static enum weft_progress compose_question(struct weft_conn *conn,
 		.length = request->length,
 	};
 	struct weft_sq *sq = &conn->qp->sq;
+	bool atomic = weft_send_is_atomic(&request->entry);
 	struct weft_segment segment = {};
 	bool framed;
+	u32 depth;
 
 	if (!conn->terms.ord)
 		return fail_request(conn, request, IB_WC_LOC_QP_OP_ERR);
+	/* A responder carries an atomic out at once, but reads when it answers. */
+	depth = atomic && conn->tx.read_asked ? 1 : conn->terms.ord;
 	if (READ_ONCE(conn->rtr_unanswered) ||
-	    !weft_sq_unanswered_below(sq, conn->terms.ord))
+	    !weft_sq_unanswered_below(sq, depth))
 		return WEFT_WAITING;
 
 	aim(request, &read.source_stag, &read.source_offset);
-	framed = weft_send_is_atomic(&request->entry) ?
-			 frame_atomic(conn, &segment, &request->entry) :
-			 frame_read(conn, &segment, &read);
+	framed = atomic ? frame_atomic(conn, &segment, &request->entry) :
+			  frame_read(conn, &segment, &read);
 	if (!framed)
 		return WEFT_BUFFER_FULL;
 	request->msn = segment.msn;
+	conn->tx.read_asked = !atomic;
 	weft_sq_asked(sq, request);
 	return finish_request(conn, request);
 }

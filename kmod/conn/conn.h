@@ -52,6 +52,7 @@ struct weft_failure {
 /* What we owe the peer for a Read or an atomic. */
 struct weft_response {
 	bool atomic;
+	u32 msn; /* of the request */
 	union {
 		struct weft_read read;
 		struct {
@@ -103,6 +104,7 @@ struct weft_transmitter {
 	bool greeted;
 	bool responses_first;
 	bool responses_broken;
+	bool read_asked; /* since the last atomic */
 
 	/* The message that is partly framed. */
 	enum weft_source source;
@@ -140,7 +142,7 @@ struct weft_receiver {
 
 	u32 write_length; /* for the Immediate that may follow */
 	bool in_write;
-	u8 last_byte;
+	u8 tail[WEFT_WORD]; /* the end of a Write, which waits for its CRC */
 };
 
 /* What a rendezvous connection keeps for InfiniBand's sake: see ack.c. */
@@ -176,6 +178,7 @@ struct weft_conn {
 	bool rendezvous; /* made by ibv_modify_qp(), not by rdma_cm */
 	bool to_self;
 	u8 tos;
+	int vrf; /* of a dial */
 	bool options_changed; /* since an accepted stream was attached */
 
 	unsigned long events;
@@ -226,6 +229,13 @@ enum weft_progress {
 	WEFT_BUFFER_FULL,
 	WEFT_NO_WORK,
 	WEFT_WAITING, /* for something that will run the transmitter */
+};
+
+/* Why a run of the transmitter has left work behind. */
+enum weft_leftover {
+	WEFT_LEFT_NOTHING,
+	WEFT_LEFT_NO_ROOM, /* the stream will say when it has some */
+	WEFT_LEFT_OVER_BUDGET, /* the caller has to see to another run */
 };
 
 /* Ordered. They are two so that no request waits behind a burst of connects. */
@@ -305,6 +315,8 @@ void weft_conn_break(struct weft_conn *conn, int error, const char *cause);
 void weft_conn_give_up(struct weft_conn *conn, enum ib_wc_status status);
 void weft_conn_fault(struct weft_conn *conn, enum weft_fault fault,
 		     const struct weft_parser *culprit, bool completed);
+void weft_conn_fail_read(struct weft_conn *conn, enum weft_fault fault, u32 msn,
+			 const struct weft_read *rest);
 void weft_conn_terminated(struct weft_conn *conn, const u8 *body, u32 length);
 void weft_conn_notify(struct weft_conn *conn, struct weft_cq *cq);
 int weft_report_up(struct weft_conn *conn);
@@ -315,7 +327,7 @@ void weft_report_down(struct weft_conn *conn);
 
 /* transmit.c and compose.c */
 void weft_transmit_init(struct weft_conn *conn);
-void weft_transmit(struct weft_conn *conn, int budget);
+enum weft_leftover weft_transmit(struct weft_conn *conn, int budget);
 void weft_transmit_last_ack(struct weft_conn *conn);
 bool weft_frames_are_large(const struct weft_conn *conn);
 bool weft_compose_whole(struct weft_conn *conn, struct weft_segment *segment,

@@ -79,7 +79,8 @@ static void set_goal(struct weft_conn *conn, enum weft_goal goal)
 	    (conn->tx.goal == WEFT_GOAL_HALTED && goal == WEFT_GOAL_TERMINATE))
 		conn->tx.goal = goal;
 	/* At once, so that an abort right behind finds it with TCP. */
-	weft_transmit(conn, SZ_128K);
+	if (weft_transmit(conn, SZ_128K) == WEFT_LEFT_OVER_BUDGET)
+		weft_qp_kick(qp);
 	mutex_unlock(&qp->send_mutex);
 }
 
@@ -116,6 +117,7 @@ static int open_data_path(struct weft_conn *conn)
 		weft_qp_set_state(qp, IB_QPS_ERR);
 		return err;
 	}
+	conn->stream->close_timeout_ms = conn->settings.close_timeout_ms;
 	/* A copy, as the engine's module may go before the connection does. */
 	strscpy(conn->transport, conn->stream->ops->name,
 		sizeof(conn->transport));
@@ -205,12 +207,32 @@ static void stop_qp(struct weft_conn *conn)
 	if (conn->tx.unsent.length)
 		put_page(conn->tx.unsent.page);
 	weft_receive_stop(conn);
-	if (!conn->harmless) {
-		weft_report_to_qp(conn);
-		if (!READ_ONCE(qp->discarding))
-			weft_qp_start_flushing(qp);
-	}
 	mutex_unlock(&qp->send_mutex);
+}
+
+/* After the stream's release, so that a consumer never outruns stale data. */
+static void flush_qp(struct weft_conn *conn)
+{
+	struct weft_qp *qp = conn->qp;
+
+	if (conn->harmless)
+		return;
+	mutex_lock(&qp->send_mutex);
+	weft_report_to_qp(conn);
+	if (!READ_ONCE(qp->discarding))
+		weft_qp_start_flushing(qp);
+	mutex_unlock(&qp->send_mutex);
+}
+
+/*
+ * A storage client whose QP is in error sends its writes again by another path.
+ * If the old ones were still delivered, they could overwrite newer data.
+ */
+static bool holds_stale_data(struct weft_conn *conn)
+{
+	return conn->open && conn->qp->domain.kernel &&
+	       !READ_ONCE(conn->qp->discarding) &&
+	       conn->stream->ops->undelivered(conn->stream);
 }
 
 /*
@@ -226,12 +248,14 @@ static void tear_down(struct weft_conn *conn, enum weft_cm_state stage,
 		stream->ops->detach(stream);
 	drop_deadline(conn);
 	if (conn->rendezvous)
-		reset &= weft_rendezvous_part(conn);
+		reset = weft_rendezvous_part(conn, reset);
 	if (conn->qp)
 		stop_qp(conn);
 	if (stream)
-		weft_stream_release(stream, reset);
+		weft_stream_release(stream, reset || holds_stale_data(conn));
 	conn->stream = NULL;
+	if (conn->qp)
+		flush_qp(conn);
 	if (!conn->harmless)
 		weft_report_failure(conn, stage);
 
@@ -463,7 +487,8 @@ int weft_conn_connect(struct weft_qp *qp, struct iw_cm_id *id,
 	conn->tos = id->tos_set ? id->tos : 0;
 	conn->local = id->m_local_addr;
 	conn->remote = id->m_remote_addr;
-	err = weft_conn_adopt(conn, qp, id, param);
+	conn->vrf = weft_link_vrf(qp->link, conn->net, weft_cm_ifindex(id));
+	err = weft_qp_note_dialler(qp) ?: weft_conn_adopt(conn, qp, id, param);
 	if (err)
 		weft_conn_put(conn);
 	else

@@ -22,6 +22,10 @@ static struct weft_door *create(struct weft_link *link, struct net *net,
 				const struct sockaddr_storage *address)
 {
 	struct weft_door *door = kzalloc(sizeof(*door), GFP_KERNEL);
+	struct weft_port_options options = {
+		.vrf = weft_link_vrf(link, net, 0),
+		.v6only = true,
+	};
 	struct weft_port *port;
 
 	if (!door)
@@ -30,7 +34,7 @@ static struct weft_door *create(struct weft_link *link, struct net *net,
 	door->net = net;
 	door->address = *address;
 	weft_lobby_init(&door->lobby, weft_rendezvous_offer);
-	port = weft_socket_listen(net, address, true, 0, incoming, door);
+	port = weft_socket_listen(net, address, &options, incoming, door);
 	if (IS_ERR(port)) {
 		kfree(door);
 		ibdev_warn_ratelimited(&link->ibdev,

@@ -3,6 +3,8 @@
 #ifndef WEFT_CONN_LINK_H
 #define WEFT_CONN_LINK_H
 
+#include <net/l3mdev.h>
+
 #include "mem/region.h"
 #include "transport/offload.h"
 
@@ -27,6 +29,7 @@ struct weft_settings {
 	u32 assumed_reads;
 	u32 setup_timeout_ms;
 	u32 peer_timeout_ms;
+	u32 close_timeout_ms;
 	u32 receive_wait_ms;
 	u32 rendezvous_port;
 	char congestion[WEFT_CONGESTION_NAME];
@@ -105,6 +108,15 @@ struct weft_link {
 static inline struct weft_link *to_weft_link(struct ib_device *ibdev)
 {
 	return container_of(ibdev, struct weft_link, ibdev);
+}
+
+/* The VRF of the netdev @ifindex in @net or, for zero, of the link's own. */
+static inline int weft_link_vrf(struct weft_link *link, struct net *net,
+				int ifindex)
+{
+	if (!ifindex && net_eq(net, dev_net(link->netdev)))
+		ifindex = READ_ONCE(link->netdev->ifindex);
+	return l3mdev_master_ifindex_by_index(net, ifindex);
 }
 
 static inline void weft_count(struct weft_link *link, enum weft_counter counter,

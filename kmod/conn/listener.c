@@ -5,6 +5,7 @@
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 
+#include "compat/net.h"
 #include "conn/conn.h"
 
 #define MAX_OFFERS 4096
@@ -25,6 +26,7 @@ struct weft_listener {
 	struct shared_port *shared;
 	struct weft_link *link;
 	struct iw_cm_id *id;
+	struct weft_port *vrf_port; /* if the link is in a VRF */
 	struct weft_service service;
 	struct weft_lobby lobby;
 };
@@ -44,7 +46,7 @@ static struct net_device *address_owner(struct net *net,
 		return NULL;
 	if (v6->sin6_scope_id)
 		return dev_get_by_index_rcu(net, v6->sin6_scope_id);
-	return ipv6_dev_find(net, &v6->sin6_addr, NULL);
+	return weft_ipv6_owner(net, &v6->sin6_addr);
 }
 
 /* Puts one of @netdev's addresses in place of a loopback one. */
@@ -253,9 +255,18 @@ void weft_offer_withdraw_all(struct weft_link *link)
 	xa_destroy(&link->offers);
 }
 
+static struct weft_port_options port_options(const struct iw_cm_id *id)
+{
+	return (struct weft_port_options){
+		.v6only = id->afonly,
+		.tos = id->tos_set ? id->tos : 0,
+	};
+}
+
 static struct shared_port *open_port(struct net *net, struct iw_cm_id *id)
 {
 	struct shared_port *shared = kzalloc(sizeof(*shared), GFP_KERNEL);
+	struct weft_port_options options = port_options(id);
 	struct weft_port *port;
 
 	if (!shared)
@@ -267,8 +278,8 @@ static struct shared_port *open_port(struct net *net, struct iw_cm_id *id)
 
 	/* The first client waits until it has a listener to be given to. */
 	mutex_lock(&shared->mutex);
-	port = weft_socket_listen(net, &shared->address, id->afonly,
-				  id->tos_set ? id->tos : 0, incoming, shared);
+	port = weft_socket_listen(net, &shared->address, &options, incoming,
+				  shared);
 	if (IS_ERR(port)) {
 		mutex_unlock(&shared->mutex);
 		kfree(shared);
@@ -330,11 +341,35 @@ static void offer_to_engine(struct weft_listener *listener)
 	weft_offload_listen(&listener->service);
 }
 
+/*
+ * A socket hears a VRF only if it is bound to it. The shared one stays beside it,
+ * and holds the port in every VRF, as rdma_cm does.
+ */
+static int listen_in_vrf(struct weft_listener *listener)
+{
+	struct weft_port_options options = port_options(listener->id);
+	struct shared_port *shared = listener->shared;
+	struct weft_port *port;
+
+	options.vrf = weft_link_vrf(listener->link, shared->net,
+				    weft_cm_ifindex(listener->id));
+	if (!options.vrf)
+		return 0;
+	options.port_is_ours = true;
+	port = weft_socket_listen(shared->net, &shared->address, &options,
+				  incoming, shared);
+	if (IS_ERR(port))
+		return PTR_ERR(port);
+	listener->vrf_port = port;
+	return 0;
+}
+
 int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 {
 	struct net *net = weft_cm_net(id);
 	struct weft_listener *listener;
 	struct shared_port *shared;
+	int err;
 
 	/* A wildcard listen reaches every namespace's links, and one may not fail. */
 	id->provider_data = NULL;
@@ -360,11 +395,15 @@ int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 		id->provider_data = listener;
 	}
 	mutex_unlock(&ports_mutex);
-	if (IS_ERR(shared))
+	if (IS_ERR(shared)) {
 		kfree(listener);
-	else
-		offer_to_engine(listener);
-	return PTR_ERR_OR_ZERO(shared);
+		return PTR_ERR(shared);
+	}
+	offer_to_engine(listener);
+	err = listen_in_vrf(listener);
+	if (err)
+		weft_listener_destroy(id);
+	return err;
 }
 
 /* Requests that have been offered already can still be accepted. */
@@ -377,6 +416,8 @@ void weft_listener_destroy(struct iw_cm_id *id)
 		return;
 	shared = listener->shared;
 	weft_offload_unlisten(&listener->service);
+	if (listener->vrf_port)
+		weft_socket_unlisten(listener->vrf_port);
 
 	mutex_lock(&ports_mutex);
 	mutex_lock(&shared->mutex);

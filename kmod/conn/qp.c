@@ -5,9 +5,12 @@
 #include "compat/net.h"
 #include "conn/rendezvous.h"
 
-/* Bytes sent in one go: by the process that rings, and by the worker. */
+/* Bytes sent in one go: by the process that rings, and by workers. */
 #define DOORBELL_BUDGET SZ_512K
-#define WORKER_BUDGET SZ_2M
+#define LONE_BUDGET SZ_4M
+#define BULK_BUDGET SZ_2M
+
+#define RETRY_NS (20 * NSEC_PER_MSEC)
 
 #define LINGER_NS (50 * NSEC_PER_USEC)
 /* More for each completion that the poster has yet to take, up to a limit. */
@@ -221,22 +224,26 @@ void weft_qp_reset(struct weft_qp *qp)
 	WRITE_ONCE(qp->discarding, false);
 }
 
-static void run(struct weft_qp *qp, int budget)
+/* Returns true if the budget ran out, and the caller has to kick the QP. */
+static bool run(struct weft_qp *qp, int budget)
 {
+	enum weft_leftover leftover = WEFT_LEFT_NOTHING;
 	unsigned int noio = memalloc_noio_save();
 	u32 first = qp->sq.next;
 
 	qp->linger.waiting = false;
 	WRITE_ONCE(qp->linger.peer_spoke, false);
 	if (qp->sender)
-		weft_transmit(qp->sender, budget);
+		leftover = weft_transmit(qp->sender, budget);
 	else if (qp->flushing)
 		flush(qp);
 	else if (qp->rendezvous)
 		weft_rendezvous_kick(qp);
 	if (qp->sq.next != first)
 		qp->linger.streaming = qp->sq.next - first >= STREAM_REQUESTS;
+	WRITE_ONCE(qp->bulk, leftover != WEFT_LEFT_NOTHING);
 	memalloc_noio_restore(noio);
+	return leftover == WEFT_LEFT_OVER_BUDGET;
 }
 
 /* A busy poster that was streaming has more likely been preempted than idle. */
@@ -247,15 +254,71 @@ static bool lingered_in_vain(struct weft_qp *qp)
 		 weft_cq_backlog(qp->sq.cq) >= BUSY_COMPLETIONS);
 }
 
+/*
+ * At ordinary priority, each completion that wakes a program costs two context
+ * switches. So a QP gets more if no other has lately sent as much on this CPU.
+ */
+static bool run_urgently(struct weft_qp *qp)
+{
+	static DEFINE_PER_CPU(u64, last_heavy);
+	bool alone = this_cpu_read(last_heavy) == qp->domain.qp;
+	bool again = run(qp, alone ? LONE_BUDGET : WEFT_URGENT_BUDGET);
+
+	if (again)
+		this_cpu_write(last_heavy, qp->domain.qp);
+	return again;
+}
+
 static void send_work(struct work_struct *work)
 {
 	struct weft_qp *qp = container_of(work, struct weft_qp, send_work);
+	bool again;
 
 	mutex_lock(&qp->send_mutex);
 	if (lingered_in_vain(qp))
 		qp->linger.penalty = LINGER_PENALTY;
-	run(qp, WORKER_BUDGET);
+	again = READ_ONCE(qp->bulk) || run_urgently(qp);
 	mutex_unlock(&qp->send_mutex);
+	if (again)
+		weft_qp_kick(qp);
+}
+
+/* These workers are few, so none may wait for a process that holds the mutex. */
+static void bulk_work(struct work_struct *work)
+{
+	struct weft_qp *qp = container_of(work, struct weft_qp, bulk_work);
+	bool again;
+
+	if (!mutex_trylock(&qp->send_mutex)) {
+		queue_work(weft_data_wq, &qp->send_work);
+		return;
+	}
+	again = run(qp, BULK_BUDGET);
+	mutex_unlock(&qp->send_mutex);
+	if (again)
+		weft_qp_kick(qp);
+}
+
+static void reclaim_work(struct work_struct *work)
+{
+	struct weft_qp *qp = container_of(work, struct weft_qp, reclaim_work);
+	unsigned int flags = memalloc_noreclaim_save();
+	bool again;
+
+	mutex_lock(&qp->send_mutex);
+	again = run(qp, BULK_BUDGET);
+	mutex_unlock(&qp->send_mutex);
+	memalloc_noreclaim_restore(flags);
+	if (again)
+		weft_qp_kick(qp);
+}
+
+/* For a transmitter that has found no memory. */
+void weft_qp_kick_later(struct weft_qp *qp)
+{
+	lockdep_assert_held(&qp->send_mutex);
+
+	hrtimer_start(&qp->linger.timer, RETRY_NS, HRTIMER_MODE_REL);
 }
 
 static enum hrtimer_restart linger_expired(struct hrtimer *timer)
@@ -293,6 +356,7 @@ static u64 time_to_linger(struct weft_qp *qp)
 bool weft_qp_send_doorbell(struct weft_qp *qp, bool more)
 {
 	struct weft_linger *linger = &qp->linger;
+	bool again = false;
 	u64 wait;
 
 	if (!mutex_trylock(&qp->send_mutex)) {
@@ -303,7 +367,7 @@ bool weft_qp_send_doorbell(struct weft_qp *qp, bool more)
 	if (!wait) {
 		if (linger->waiting)
 			hrtimer_try_to_cancel(&linger->timer);
-		run(qp, DOORBELL_BUDGET);
+		again = run(qp, DOORBELL_BUDGET);
 		linger->last_send = local_clock();
 	} else if (!linger->waiting) {
 		linger->waiting = true;
@@ -311,6 +375,8 @@ bool weft_qp_send_doorbell(struct weft_qp *qp, bool more)
 		hrtimer_start(&linger->timer, wait, HRTIMER_MODE_REL);
 	}
 	mutex_unlock(&qp->send_mutex);
+	if (again)
+		weft_qp_kick(qp);
 	return wait;
 }
 
@@ -331,10 +397,28 @@ void weft_qp_init(struct weft_qp *qp)
 	qp->domain.kernel = !qp->sq.ring.umem;
 	qp->recv_cq = to_weft_cq(qp->ibqp.recv_cq);
 	INIT_WORK(&qp->send_work, send_work);
+	INIT_WORK(&qp->bulk_work, bulk_work);
+	INIT_WORK(&qp->reclaim_work, reclaim_work);
 	mutex_init(&qp->control);
 	mutex_init(&qp->send_mutex);
 	spin_lock_init(&qp->lock);
 	weft_hrtimer_setup(&qp->linger.timer, linger_expired);
+}
+
+/*
+ * A process pays for the sockets that are dialled for it. A kernel consumer that
+ * dials may be writing out dirty pages, so it gets the memory reserves.
+ */
+int weft_qp_note_dialler(struct weft_qp *qp)
+{
+	lockdep_assert_held(&qp->control);
+
+	WRITE_ONCE(qp->reserves, qp->domain.kernel);
+	if (qp->reserves)
+		return 0;
+	weft_cgroups_put(qp->cgroups);
+	qp->cgroups = weft_cgroups_get();
+	return qp->cgroups ? 0 : -ENOMEM;
 }
 
 /* For a QP that nobody can ring or post to any more. */
@@ -342,7 +426,15 @@ void weft_qp_quiesce(struct weft_qp *qp)
 {
 	hrtimer_cancel(&qp->linger.timer);
 	weft_rendezvous_free(qp);
+	/* Each work can queue the other, but the first only if it has seen @bulk. */
+	mutex_lock(&qp->send_mutex);
+	WRITE_ONCE(qp->bulk, false);
+	mutex_unlock(&qp->send_mutex);
 	cancel_work_sync(&qp->send_work);
+	cancel_work_sync(&qp->bulk_work);
+	cancel_work_sync(&qp->send_work);
+	cancel_work_sync(&qp->reclaim_work);
+	weft_cgroups_put(qp->cgroups);
 	/* A post that comes after this finds that its doorbell fails. */
 	if (qp->flushing)
 		flush(qp);

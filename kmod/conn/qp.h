@@ -9,6 +9,9 @@
 #include "queue/rq.h"
 #include "queue/sq.h"
 
+/* Bytes that a worker of high priority sends, before it leaves the rest. */
+#define WEFT_URGENT_BUDGET (3 * SZ_64K)
+
 struct weft_conn;
 struct weft_handle;
 struct weft_rendezvous;
@@ -33,6 +36,10 @@ struct weft_qp {
 	struct weft_rq own_rq;
 	struct weft_cq *recv_cq;
 	struct work_struct send_work;
+	struct work_struct bulk_work;
+	struct work_struct reclaim_work;
+	bool bulk; /* a long transfer is under way; the receiver may set it too */
+	bool reserves; /* a storage client's, which reclaim may be waiting for */
 
 	/* Serialises what consumers ask: modify, connect, accept, destroy. */
 	struct mutex control;
@@ -42,6 +49,7 @@ struct weft_qp {
 	/* These two are written under @send_mutex as well. */
 	struct ib_qp_attr attr;
 	struct weft_rendezvous *rendezvous; /* kept from its first use on */
+	struct sock *cgroups; /* for its dials; fixed while it has a connection */
 
 	/* Held by whoever transmits or flushes. */
 	struct mutex send_mutex;
@@ -67,10 +75,17 @@ static inline struct weft_qp *to_weft_qp(struct ib_qp *ibqp)
 /* Has the worker transmit or flush. Callable in any context. */
 static inline void weft_qp_kick(struct weft_qp *qp)
 {
-	queue_work(weft_data_wq, &qp->send_work);
+	if (READ_ONCE(qp->reserves))
+		queue_work(weft_reclaim_wq, &qp->reclaim_work);
+	else if (READ_ONCE(qp->bulk))
+		queue_work(weft_bulk_wq, &qp->bulk_work);
+	else
+		queue_work(weft_data_wq, &qp->send_work);
 }
 
 void weft_qp_init(struct weft_qp *qp);
+int weft_qp_note_dialler(struct weft_qp *qp);
+void weft_qp_kick_later(struct weft_qp *qp);
 void weft_qp_quiesce(struct weft_qp *qp);
 void weft_qp_set_state(struct weft_qp *qp, enum ib_qp_state state);
 bool weft_qp_enter_rts(struct weft_qp *qp);

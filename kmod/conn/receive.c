@@ -43,34 +43,46 @@ static enum weft_fault sink_fault(enum weft_denial denial)
 	return faults[denial];
 }
 
-/* Writes to the last @left bytes of the segment's span. */
-static enum weft_fault write_at(struct weft_conn *conn, u32 left, void *data,
-				u32 length)
+/* The last @left bytes of the segment's span. */
+static struct weft_sge rest_of(const struct weft_segment *segment, u32 left)
 {
-	const struct weft_segment *segment = segment_of(conn);
-	struct weft_sge span = { segment->offset + segment->length - left, left,
-				 segment->stag };
+	return (struct weft_sge){ segment->offset + segment->length - left,
+				  left, segment->stag };
+}
 
-	if (!weft_conn_allows(conn, IB_ACCESS_REMOTE_WRITE))
-		return WEFT_FAULT_RIGHTS;
-	return sink_fault(weft_mem_copy(&conn->rx.path, &span,
-					IB_ACCESS_REMOTE_WRITE, data, length));
+/* Programs poll the end of a Write, so that waits for the rest and the CRC. */
+static u32 tail_length(const struct weft_segment *segment)
+{
+	return segment->last ? min_t(u32, segment->length, WEFT_WORD) : 0;
 }
 
 static enum weft_fault place_write(struct weft_conn *conn, void *data,
 				   u32 length)
 {
-	u32 left = conn->rx.parser.payload_left + length;
+	const struct weft_segment *segment = segment_of(conn);
+	u32 after = conn->rx.parser.payload_left;
+	struct weft_sge span = rest_of(segment, after + length);
+	u32 tail = tail_length(segment);
 
-	/* Programs poll a Write's last byte, so it waits for the CRC. */
-	if (left == length && segment_of(conn)->last)
-		conn->rx.last_byte = ((u8 *)data)[--length];
-	return write_at(conn, left, data, length);
+	if (!weft_conn_allows(conn, IB_ACCESS_REMOTE_WRITE))
+		return WEFT_FAULT_RIGHTS;
+	if (after < tail) {
+		u32 held = min(length, tail - after);
+
+		length -= held;
+		memcpy(conn->rx.tail + tail - after - held, data + length,
+		       held);
+	}
+	if (!length)
+		return WEFT_FAULT_NONE;
+	return sink_fault(weft_mem_copy(&conn->rx.path, &span,
+					IB_ACCESS_REMOTE_WRITE, data, length));
 }
 
 static enum weft_fault end_write(struct weft_conn *conn)
 {
 	const struct weft_segment *segment = segment_of(conn);
+	struct weft_sge span = rest_of(segment, tail_length(segment));
 	struct weft_receiver *rx = &conn->rx;
 
 	rx->write_length = segment->length +
@@ -83,9 +95,7 @@ static enum weft_fault end_write(struct weft_conn *conn)
 	if (!segment->last)
 		return WEFT_FAULT_NONE;
 	WRITE_ONCE(conn->qp->linger.peer_spoke, true);
-	/* Pairs with the program's barrier after it has seen that byte. */
-	smp_wmb();
-	return write_at(conn, 1, &rx->last_byte, 1);
+	return sink_fault(weft_mem_finish_write(&rx->path, &span, rx->tail));
 }
 
 static enum weft_fault end_read(struct weft_conn *conn)

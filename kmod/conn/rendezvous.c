@@ -80,6 +80,7 @@ static void dial(struct weft_rendezvous *rv)
 	if (!conn)
 		return;
 	conn->initiator = true;
+	conn->vrf = weft_link_vrf(rv->qp->link, rv->net, 0);
 	conn->to_self = !compare_with_peer(rv);
 	conn->local = weft_rendezvous_address(rv, &rv->gid, 0);
 	conn->remote = weft_rendezvous_address(rv, &rv->peer_gid, rv->port);
@@ -356,7 +357,7 @@ int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 
 	lockdep_assert_held(&qp->control);
 
-	if (!rv)
+	if (!rv || weft_qp_note_dialler(qp))
 		return -ENOMEM;
 	rv->gid = *gid;
 	rv->peer_gid = attr->ah_attr.grh.dgid;

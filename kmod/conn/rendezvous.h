@@ -71,7 +71,7 @@ weft_rendezvous_address(const struct weft_rendezvous *rv,
 
 /* alone.c */
 bool weft_rendezvous_mind_requests(struct weft_rendezvous *rv);
-bool weft_rendezvous_part(struct weft_conn *conn);
+bool weft_rendezvous_part(struct weft_conn *conn, bool reset);
 
 static inline bool weft_rendezvous_is_on(const struct weft_qp *qp)
 {

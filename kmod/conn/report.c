@@ -42,23 +42,45 @@ void weft_conn_give_up(struct weft_conn *conn, enum ib_wc_status status)
 	weft_conn_raise(conn, WEFT_EV_BROKEN);
 }
 
-/* Ends the connection with a Terminate, which quotes @culprit's frame if any. */
-void weft_conn_fault(struct weft_conn *conn, enum weft_fault fault,
-		     const struct weft_parser *culprit, bool completed)
+static void terminate(struct weft_conn *conn, enum weft_fault fault,
+		      const u8 *fpdu, const u8 *read_body, bool completed)
 {
-	bool read = culprit && culprit->segment.opcode == WEFT_OP_READ;
 	struct weft_failure failure = {
 		.error = -EPROTO,
 		.terminate.fault = fault,
 		.completed = completed,
 	};
 
-	failure.body_length =
-		weft_terminate_encode(fault, culprit ? culprit->header : NULL,
-				      read ? culprit->body : NULL,
-				      failure.body);
+	failure.body_length = weft_terminate_encode(fault, fpdu, read_body,
+						    failure.body);
 	if (record(conn, &failure))
 		weft_conn_raise(conn, WEFT_EV_FAULT);
+}
+
+/* Ends the connection with a Terminate, which quotes @culprit's frame if any. */
+void weft_conn_fault(struct weft_conn *conn, enum weft_fault fault,
+		     const struct weft_parser *culprit, bool completed)
+{
+	bool read = culprit && culprit->segment.opcode == WEFT_OP_READ;
+
+	terminate(conn, fault, culprit ? culprit->header : NULL,
+		  read ? culprit->body : NULL, completed);
+}
+
+/* The same, for a Read whose frame has long gone. */
+void weft_conn_fail_read(struct weft_conn *conn, enum weft_fault fault, u32 msn,
+			 const struct weft_read *rest)
+{
+	struct weft_segment request = { .opcode = WEFT_OP_READ,
+					.last = true,
+					.msn = msn };
+	u8 fpdu[WEFT_FPDU_LENGTH_FIELD + WEFT_UNTAGGED_HEADER];
+	u8 body[WEFT_READ_BODY];
+
+	weft_put16(fpdu, WEFT_UNTAGGED_HEADER + WEFT_READ_BODY);
+	weft_segment_encode(&request, fpdu + WEFT_FPDU_LENGTH_FIELD);
+	weft_read_encode(rest, body);
+	terminate(conn, fault, fpdu, body, false);
 }
 
 void weft_conn_terminated(struct weft_conn *conn, const u8 *body, u32 length)
@@ -250,10 +272,11 @@ void weft_report_to_qp(struct weft_conn *conn)
 		[WEFT_BLAME_OTHER] = { IB_WC_REM_OP_ERR, IB_EVENT_QP_FATAL },
 	};
 	const struct weft_failure *failure = &conn->failure;
-	enum weft_blame blame = weft_fault_blame(failure->terminate.fault);
+	enum weft_blame blame;
 
 	if (conn->to_self && failure->body_length)
 		hear_own_terminate(conn);
+	blame = weft_terminate_blame(&failure->terminate);
 	if (!conn->announced || !failure->error ||
 	    failure->error == -ECANCELED || failure->completed)
 		return;

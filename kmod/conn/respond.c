@@ -69,7 +69,10 @@ enum weft_fault weft_respond_to_read(struct weft_conn *conn,
 		if (denial)
 			return weft_source_fault(denial);
 	}
+	if (read->length > WEFT_URGENT_BUDGET)
+		WRITE_ONCE(conn->qp->bulk, true);
 	response->atomic = false;
+	response->msn = conn->rx.parser.segment.msn;
 	response->read = *read;
 	commit(conn);
 	return WEFT_FAULT_NONE;

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/local_lock.h>
+
 #include "conn/stage.h"
 
 /* One chunk fills one GSO packet. */
@@ -12,8 +14,8 @@
  * cleared, which costs as much as filling it.
  */
 struct weft_stage {
-	/* A task may move to another CPU, or be preempted, while it frames. */
-	struct mutex mutex;
+	/* Not a mutex, whose holder may be a task that gets no CPU for long. */
+	local_lock_t lock;
 	struct page *chunk;
 	u32 used;
 	/* Oldest first. */
@@ -22,7 +24,9 @@ struct weft_stage {
 	u32 spare_count;
 };
 
-static struct weft_stage __percpu *stages;
+static DEFINE_PER_CPU(struct weft_stage, stages) = {
+	.lock = INIT_LOCAL_LOCK(lock),
+};
 
 static struct page *alloc_chunk(void)
 {
@@ -78,28 +82,50 @@ static struct page *reuse_chunk(struct weft_stage *stage)
 	return NULL;
 }
 
-static bool make_room(struct weft_stage *stage)
+static bool has_room(const struct weft_stage *stage)
 {
-	struct page *chunk = stage->chunk;
-
-	if (chunk && page_size(chunk) - stage->used >= MIN_ROOM)
-		return true;
-	if (chunk)
-		push_spare(stage, chunk);
-	stage->chunk = reuse_chunk(stage) ?: alloc_chunk();
-	stage->used = 0;
-	return stage->chunk;
+	return stage->chunk &&
+	       page_size(stage->chunk) - stage->used >= MIN_ROOM;
 }
 
-/* Returns NULL if there is no memory. */
+static void change_chunk(struct weft_stage *stage, struct page *chunk)
+{
+	if (stage->chunk)
+		push_spare(stage, stage->chunk);
+	stage->chunk = chunk;
+	stage->used = 0;
+}
+
+/* Returns this CPU's stage, locked, or NULL if that needs a new chunk first. */
+static struct weft_stage *lock_with_room(void)
+{
+	struct weft_stage *stage;
+
+	local_lock(&stages.lock);
+	stage = this_cpu_ptr(&stages);
+	if (has_room(stage))
+		return stage;
+	change_chunk(stage, NULL);
+	stage->chunk = reuse_chunk(stage);
+	if (stage->chunk)
+		return stage;
+	local_unlock(&stages.lock);
+	return NULL;
+}
+
+/* The caller must not sleep until it leaves. Returns NULL if there is no memory. */
 struct weft_stage *weft_stage_enter(u8 **buffer, u32 *size)
 {
-	struct weft_stage *stage = raw_cpu_ptr(stages);
+	struct weft_stage *stage = lock_with_room();
 
-	mutex_lock(&stage->mutex);
-	if (!make_room(stage)) {
-		mutex_unlock(&stage->mutex);
-		return NULL;
+	if (!stage) {
+		struct page *chunk = alloc_chunk();
+
+		if (!chunk)
+			return NULL;
+		local_lock(&stages.lock);
+		stage = this_cpu_ptr(&stages);
+		change_chunk(stage, chunk);
 	}
 	*buffer = page_address(stage->chunk) + stage->used;
 	*size = min_t(size_t, page_size(stage->chunk) - stage->used,
@@ -117,19 +143,7 @@ void weft_stage_leave(struct weft_stage *stage, u32 used,
 		batch->offset = stage->used;
 		stage->used += used;
 	}
-	mutex_unlock(&stage->mutex);
-}
-
-int weft_stages_init(void)
-{
-	int cpu;
-
-	stages = alloc_percpu(struct weft_stage);
-	if (!stages)
-		return -ENOMEM;
-	for_each_possible_cpu(cpu)
-		mutex_init(&per_cpu_ptr(stages, cpu)->mutex);
-	return 0;
+	local_unlock(&stages.lock);
 }
 
 void weft_stages_exit(void)
@@ -137,12 +151,11 @@ void weft_stages_exit(void)
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
-		struct weft_stage *stage = per_cpu_ptr(stages, cpu);
+		struct weft_stage *stage = per_cpu_ptr(&stages, cpu);
 
 		if (stage->chunk)
 			put_page(stage->chunk);
 		while (stage->spare_count)
 			put_page(pop_spare(stage));
 	}
-	free_percpu(stages);
 }

@@ -10,7 +10,6 @@ struct weft_stage;
 struct weft_stage *weft_stage_enter(u8 **buffer, u32 *size);
 void weft_stage_leave(struct weft_stage *stage, u32 used,
 		      struct weft_batch *batch);
-int weft_stages_init(void);
 void weft_stages_exit(void);
 
 #endif

@@ -66,6 +66,7 @@ static struct weft_stream_options stream_options(const struct weft_conn *conn)
 	struct weft_stream_options options = {
 		.peer_timeout_ms = conn->settings.peer_timeout_ms,
 		.tos = conn->tos,
+		.vrf = conn->vrf,
 		.to_self = conn->to_self,
 	};
 
@@ -95,6 +96,8 @@ void weft_conn_dial(struct weft_conn *conn)
 				  &conn->remote };
 	struct weft_stream *stream = NULL;
 
+	options.cgroups = conn->qp->cgroups;
+	options.reserves = conn->qp->reserves;
 	if (!conn->fallback && !conn->rendezvous) {
 		stream = weft_offload_connect(&ends, conn->settings.offload,
 					      &options, &conn->fallback);

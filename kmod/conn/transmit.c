@@ -4,6 +4,8 @@
 
 /* Charged per batch, so that small and empty ones use up the budget too. */
 #define BATCH_COST SZ_16K
+/* Local requests fill no buffer, and a batch is made without preemption. */
+#define MAX_STEPS 1024
 
 void weft_transmit_init(struct weft_conn *conn)
 {
@@ -46,14 +48,14 @@ static enum weft_progress fill_batch(struct weft_conn *conn)
 	enum weft_progress progress;
 	struct weft_stage *stage;
 	u8 *buffer;
+	int steps = MAX_STEPS;
 	u32 size;
 
 	if (!limit)
 		return WEFT_WAITING;
 	stage = weft_stage_enter(&buffer, &size);
 	if (!stage) {
-		tx->goal = WEFT_GOAL_NONE;
-		weft_conn_break(conn, -ENOMEM, NULL);
+		weft_qp_kick_later(conn->qp);
 		return WEFT_WAITING;
 	}
 	/* Whole segments, or TCP would send the remainder as a second packet. */
@@ -65,7 +67,7 @@ static enum weft_progress fill_batch(struct weft_conn *conn)
 		weft_acks_compose(conn);
 	do
 		progress = weft_compose(conn);
-	while (progress == WEFT_FRAMED);
+	while (progress == WEFT_FRAMED && --steps);
 	weft_stage_leave(stage, tx->framer.used, &tx->unsent);
 	if (conn->rendezvous)
 		weft_sq_offer(&conn->qp->sq, tx->messages);
@@ -155,24 +157,31 @@ static bool send_batches(struct weft_conn *conn, int budget)
  * The doorbell stays off from here until the send queue has run dry. Whatever
  * else ends a run also sees to it that there is another.
  */
-void weft_transmit(struct weft_conn *conn, int budget)
+enum weft_leftover weft_transmit(struct weft_conn *conn, int budget)
 {
 	struct weft_transmitter *tx = &conn->tx;
 	struct weft_qp *qp = conn->qp;
 	bool was_busy = weft_sq_is_busy(&qp->sq);
+	u32 position = tx->framer.position;
+	bool over_budget;
 
 	lockdep_assert_held(&qp->send_mutex);
 
 	weft_ring_skip_doorbell(&qp->sq.ring);
-	if (send_batches(conn, budget))
-		weft_qp_kick(qp);
+	over_budget = send_batches(conn, budget);
 	if (tx->goal == WEFT_GOAL_SHUTDOWN && !tx->unsent.length) {
 		tx->goal = WEFT_GOAL_NONE;
 		conn->stream->ops->shutdown(conn->stream);
 	}
+	/* While the rest of a message waited for a worker, the peer had nothing to say. */
+	if (READ_ONCE(qp->bulk) && tx->framer.position != position)
+		was_busy = false;
 	if (conn->rendezvous)
 		weft_acks_watch(conn, was_busy);
 	weft_conn_notify(conn, qp->sq.cq);
+	if (over_budget)
+		return WEFT_LEFT_OVER_BUDGET;
+	return tx->unsent.length ? WEFT_LEFT_NO_ROOM : WEFT_LEFT_NOTHING;
 }
 
 /* A program may leave as soon as it has a message, whose sender still waits. */

@@ -57,7 +57,7 @@ static __always_inline struct weft_region *recall(struct weft_path *path,
 static __always_inline void enter_gate(struct weft_region *region)
 	__acquires(&region->gate)
 {
-	if (unlikely(atomic_read(&region->writers)))
+	if (unlikely(READ_ONCE(region->writer_waits)))
 		weft_region_give_way(region);
 	read_lock(&region->gate);
 }
@@ -168,6 +168,63 @@ enum weft_denial weft_mem_copy_list(struct weft_path *path,
 		length -= piece;
 	}
 	return WEFT_GRANTED;
+}
+
+/* The longest aligned word that ends the span goes last, in one store. */
+static void store_tail(const struct weft_extent *extent,
+		       const struct weft_sge *span, u8 *bytes)
+{
+	union {
+		u64 word;
+		u32 half;
+		u16 quarter;
+		u8 byte;
+	} last;
+	u32 size = 1;
+	void *end = locate(extent, span->addr + span->length - 1, &size) + 1;
+
+	if (likely(span->length == sizeof(u64) &&
+		   IS_ALIGNED((uintptr_t)end, sizeof(u64)))) {
+		memcpy(&last, bytes, sizeof(u64));
+		/* Pairs with the program's barrier after it has seen that word. */
+		smp_wmb();
+		WRITE_ONCE(((u64 *)end)[-1], last.word);
+		return;
+	}
+	while (size * 2 <= span->length && IS_ALIGNED((uintptr_t)end, size * 2))
+		size *= 2;
+	memcpy(&last, bytes + span->length - size, size);
+	move_extent(extent, span->addr, bytes, span->length - size,
+		    IB_ACCESS_REMOTE_WRITE);
+	/* The same. */
+	smp_wmb();
+	if (size == sizeof(u32))
+		WRITE_ONCE(((u32 *)end)[-1], last.half);
+	else if (size == sizeof(u16))
+		WRITE_ONCE(((u16 *)end)[-1], last.quarter);
+	else
+		WRITE_ONCE(((u8 *)end)[-1], last.byte);
+}
+
+/* @span is the end of a Write, from one byte to WEFT_WORD. */
+enum weft_denial weft_mem_finish_write(struct weft_path *path,
+				       const struct weft_sge *span, u8 *bytes)
+{
+	enum weft_denial denial = WEFT_DENIED_STAG;
+	struct weft_region *region;
+
+	rcu_read_lock_bh();
+	region = recall(path, span->lkey);
+	if (region) {
+		enter_gate(region);
+		denial = judge(&path->domain, region, span,
+			       IB_ACCESS_REMOTE_WRITE);
+		if (!denial)
+			store_tail(&region->extent, span, bytes);
+		read_unlock(&region->gate);
+	}
+	rcu_read_unlock_bh();
+	return denial;
 }
 
 /* CPU atomics, so that the word's local users lose no update either. */

@@ -31,6 +31,8 @@ enum weft_denial weft_mem_copy(struct weft_path *path,
 enum weft_denial weft_mem_copy_list(struct weft_path *path,
 				    struct weft_cursor *cursor, u32 access,
 				    void *buffer, u32 length);
+enum weft_denial weft_mem_finish_write(struct weft_path *path,
+				       const struct weft_sge *span, u8 *bytes);
 enum weft_denial weft_mem_atomic(struct weft_path *path,
 				 const struct weft_atomic *atomic,
 				 u64 *original);

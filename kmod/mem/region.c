@@ -8,35 +8,79 @@
 	 IB_ACCESS_REMOTE_ATOMIC)
 #define REMOTE_CHANGES (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
-static struct lock_class_key window_gate_key;
+#define HALF_INDEX_BITS 12
+#define FEISTEL_ROUNDS 8
 
-/* Readers give way to a writer once it is counted, even in a softirq. */
-static void shut_gate(struct weft_region *region) __acquires(&region->gate)
+static struct lock_class_key window_turn_key, window_gate_key;
+
+static void shut_gate(struct weft_region *region) __acquires(&region->turn)
+	__acquires(&region->gate)
 {
-	local_bh_disable();
-	atomic_inc(&region->writers);
+	spin_lock_bh(&region->turn);
+	WRITE_ONCE(region->writer_waits, true);
 	write_lock(&region->gate);
+	WRITE_ONCE(region->writer_waits, false);
 }
 
-static void open_gate(struct weft_region *region) __releases(&region->gate)
+static void open_gate(struct weft_region *region) __releases(&region->turn)
+	__releases(&region->gate)
 {
-	WRITE_ONCE(region->openings, region->openings + 1);
 	write_unlock(&region->gate);
-	atomic_dec(&region->writers);
-	local_bh_enable();
+	spin_unlock_bh(&region->turn);
 }
 
 /*
- * With softirqs off a reader overtakes waiting writers, and could for ever. So
- * it lets one of them pass, and no more.
+ * With softirqs off a reader overtakes waiting writers, and could for ever. So it
+ * queues behind them, on a lock that lends them its priority under PREEMPT_RT.
  */
 void weft_region_give_way(struct weft_region *region)
 {
-	u32 openings = READ_ONCE(region->openings);
+	spin_lock(&region->turn);
+	spin_unlock(&region->turn);
+}
 
-	while (atomic_read(&region->writers) &&
-	       READ_ONCE(region->openings) == openings)
-		cpu_relax();
+void weft_regions_init(struct weft_regions *regions)
+{
+	xa_init_flags(&regions->table, XA_FLAGS_ACCOUNT);
+	get_random_bytes(&regions->secret, sizeof(regions->secret));
+}
+
+/*
+ * A secret permutation of a counter. So an index is hard to guess (RFC 5042
+ * section 6.1.1), and yet a stale one comes back only after all others.
+ */
+static u32 next_index(struct weft_regions *regions)
+{
+	const u32 mask = BIT(HALF_INDEX_BITS) - 1;
+	u32 serial = atomic_inc_return(&regions->serial);
+	u32 high = serial >> HALF_INDEX_BITS & mask, low = serial & mask;
+
+	for (u32 round = 0; round < FEISTEL_ROUNDS; round++) {
+		high ^= siphash_2u32(low, round, &regions->secret) & mask;
+		swap(high, low);
+	}
+	return high << HALF_INDEX_BITS | low;
+}
+
+/* Returns the region's index, or zero if there is no room. */
+static u32 insert(struct weft_regions *regions, struct weft_region *region)
+{
+	int err = -EBUSY;
+	u32 index;
+
+	if (!atomic_add_unless(&regions->count, 1, WEFT_MAX_REGIONS))
+		return 0;
+	while (err == -EBUSY) {
+		index = next_index(regions);
+		if (index)
+			err = xa_insert(&regions->table, index, region,
+					GFP_KERNEL);
+		cond_resched();
+	}
+	if (!err)
+		return index;
+	atomic_dec(&regions->count);
+	return 0;
 }
 
 /* A window borrows its region's page list. */
@@ -71,24 +115,21 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 {
 	struct weft_region *region;
 	u32 index;
-	int err;
 
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	if (!region)
 		return ERR_PTR(-ENOMEM);
 	region->kind = kind;
 	region->pd = pd;
+	spin_lock_init(&region->turn);
 	rwlock_init(&region->gate);
-	if (weft_region_is_window(region))
+	if (weft_region_is_window(region)) {
+		lockdep_set_class(&region->turn, &window_turn_key);
 		lockdep_set_class(&region->gate, &window_gate_key);
+	}
 
-	err = alloc_pages_list(region, pages);
-	/* Cyclic, so that a stale STag stays invalid for as long as can be. */
-	if (!err)
-		err = xa_alloc_cyclic(&regions->table, &index, region,
-				      XA_LIMIT(1, WEFT_MAX_REGIONS),
-				      &regions->next_index, GFP_KERNEL);
-	if (err < 0) {
+	index = alloc_pages_list(region, pages) ? 0 : insert(regions, region);
+	if (!index) {
 		free_pages_list(region);
 		kfree(region);
 		return ERR_PTR(-ENOMEM);
@@ -99,6 +140,7 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 	return region;
 }
 
+/* An empty region has no @umem. */
 void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 		      u64 start, u32 access)
 {
@@ -106,13 +148,15 @@ void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 	struct sg_page_iter iter;
 	size_t count = 0;
 
-	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
-		extent->pages[count++] = page_address(sg_page_iter_page(&iter));
+	if (umem)
+		for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
+			extent->pages[count++] =
+				page_address(sg_page_iter_page(&iter));
 
 	shut_gate(region);
 	extent->start = access & IB_ZERO_BASED ? 0 : start;
-	extent->length = umem->length;
-	extent->first = ib_umem_offset(umem);
+	extent->length = umem ? umem->length : 0;
+	extent->first = umem ? ib_umem_offset(umem) : 0;
 	extent->page_shift = PAGE_SHIFT;
 	region->access = access;
 	region->valid = true;
@@ -159,6 +203,7 @@ int weft_region_destroy(struct weft_regions *regions,
 	open_gate(region);
 
 	xa_erase(&regions->table, weft_stag_index(region->stag));
+	atomic_dec(&regions->count);
 	/* Fully ordered, between the two: see recall() in access.c. */
 	atomic64_inc_return(&regions->removals);
 	free_pages_list(region);

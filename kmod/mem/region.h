@@ -3,6 +3,7 @@
 #ifndef WEFT_MEM_REGION_H
 #define WEFT_MEM_REGION_H
 
+#include <linux/siphash.h>
 #include <linux/xarray.h>
 
 #include "compat/rdma.h"
@@ -45,10 +46,11 @@ struct weft_region {
 	u32 mapped_pages;
 	u32 max_pages;
 
+	/* Held by a writer from before it waits for the gate. */
+	spinlock_t turn;
+	bool writer_waits;
 	/* Guards the fields below. A window's comes before its region's. */
 	rwlock_t gate;
-	atomic_t writers; /* waiting or inside */
-	u32 openings;
 	bool valid;
 	bool retiring;
 	u32 stag;
@@ -61,7 +63,9 @@ struct weft_region {
 
 struct weft_regions {
 	struct xarray table;
-	u32 next_index;
+	atomic_t count;
+	atomic_t serial; /* of the latest index */
+	siphash_key_t secret;
 	atomic64_t removals;
 };
 
@@ -104,6 +108,7 @@ static inline bool weft_extent_holds(const struct weft_extent *extent, u64 addr,
 	       addr - extent->start <= extent->length - length;
 }
 
+void weft_regions_init(struct weft_regions *regions);
 struct weft_region *weft_region_create(struct weft_regions *regions,
 				       enum weft_region_kind kind,
 				       struct ib_pd *pd, size_t pages);

@@ -126,3 +126,13 @@ void weft_terminate_decode(struct weft_terminate *terminate, const u8 *body,
 		length >= start + weft_header_length(body + start) &&
 		!weft_segment_decode(&terminate->culprit, body + start);
 }
+
+/* DDP has one code for a Send that finds no receive and a Read beyond the IRD. */
+enum weft_blame weft_terminate_blame(const struct weft_terminate *terminate)
+{
+	if (terminate->fault == WEFT_FAULT_NO_BUFFER &&
+	    terminate->culprit_known &&
+	    weft_opcodes[terminate->culprit.opcode].queue == WEFT_QUEUE_REQUEST)
+		return WEFT_BLAME_REQUEST;
+	return weft_fault_blame(terminate->fault);
+}

@@ -84,5 +84,6 @@ u32 weft_terminate_encode(enum weft_fault fault, const u8 *fpdu,
 			  const u8 *read_body, u8 *body);
 void weft_terminate_decode(struct weft_terminate *terminate, const u8 *body,
 			   u32 length);
+enum weft_blame weft_terminate_blame(const struct weft_terminate *terminate);
 
 #endif

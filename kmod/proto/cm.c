@@ -51,6 +51,7 @@ static const struct weft_cm_move moves[WEFT_CM_STATES][WEFT_CM_EVENTS] = {
 		[WEFT_EV_TIMEOUT]	= GO(CLOSED, REJECT),
 		[WEFT_EV_ABORT]		= RESET,
 	},
+	/* Sends complete once TCP has them, so an abort must let it deliver. */
 	[WEFT_CM_ESTABLISHED] = {
 		[WEFT_EV_READY]		= GO(ESTABLISHED, DROP_DEADLINE),
 		[WEFT_EV_TERMINATED]	= CLOSE,
@@ -59,15 +60,14 @@ static const struct weft_cm_move moves[WEFT_CM_STATES][WEFT_CM_EVENTS] = {
 		[WEFT_EV_BROKEN]	= RESET,
 		[WEFT_EV_TIMEOUT]	= RESET,
 		[WEFT_EV_CLOSE]		= GO(CLOSING, DRAIN),
-		[WEFT_EV_ABORT]		= RESET,
+		[WEFT_EV_ABORT]		= CLOSE,
 	},
-	/* From here on an abort leaves TCP to deliver what it has accepted. */
 	[WEFT_CM_CLOSING] = {
 		[WEFT_EV_TERMINATED]	= CLOSE,
 		[WEFT_EV_FAULT]		= GO(TERMINATING, TERMINATE),
 		[WEFT_EV_FIN]		= CLOSE,
 		[WEFT_EV_BROKEN]	= RESET,
-		[WEFT_EV_TIMEOUT]	= RESET,
+		[WEFT_EV_TIMEOUT]	= CLOSE,
 		[WEFT_EV_ABORT]		= CLOSE,
 	},
 	[WEFT_CM_TERMINATING] = {

@@ -70,6 +70,12 @@ u8 *weft_framer_open(struct weft_framer *framer, struct weft_segment *segment,
 		return NULL;
 	segment->length = weft_min(wanted, limit - header);
 	segment->last = segment->length == wanted;
+	if (!segment->last && segment->opcode == WEFT_OP_WRITE &&
+	    wanted - segment->length < WEFT_WORD) {
+		if (wanted <= WEFT_WORD)
+			return NULL;
+		segment->length = wanted - WEFT_WORD;
+	}
 	return framer->buffer + framer->used + WEFT_FPDU_LENGTH_FIELD + header;
 }
 

@@ -7,6 +7,8 @@
 
 #define WEFT_TAGGED_HEADER 14
 #define WEFT_UNTAGGED_HEADER 18
+/* So much of the end of a Write is kept together, since programs poll it. */
+#define WEFT_WORD 8
 
 enum weft_opcode {
 	/* RFC 5040 */

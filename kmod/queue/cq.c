@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <linux/sched/isolation.h>
+#include <linux/sched/rt.h>
+
 #include "queue/cq.h"
 #include "queue/trace.h"
+
+/* How long an event waits for its CPU, and how long that is then avoided. */
+#define CPU_PATIENCE 2
+#define AVOID_TIME HZ
 
 enum {
 	OWED_COMPLETION,
@@ -20,15 +27,73 @@ static void call_handler(struct weft_cq *cq)
 	spin_unlock_bh(&cq->handler_lock);
 }
 
+/* Whoever comes first delivers a kernel consumer's event. */
+static void deliver(struct weft_cq *cq)
+{
+	spin_lock_bh(&cq->handler_lock);
+	if (xchg(&cq->event_due, 0))
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+	spin_unlock_bh(&cq->handler_lock);
+}
+
 static void event_work(struct work_struct *work)
 {
-	call_handler(container_of(work, struct weft_cq, event_work));
+	deliver(container_of(work, struct weft_cq, event_work));
+}
+
+static void unbound_work(struct work_struct *work)
+{
+	struct weft_cq *cq = container_of(work, typeof(*cq), unbound_work.work);
+
+	if (!READ_ONCE(cq->event_due))
+		return;
+	if (jiffies - READ_ONCE(cq->due_since) < CPU_PATIENCE) {
+		queue_delayed_work(weft_unbound_event_wq, &cq->unbound_work,
+				   CPU_PATIENCE);
+		return;
+	}
+	if (work_pending(&cq->event_work))
+		WRITE_ONCE(cq->avoided_at, jiffies);
+	deliver(cq);
+}
+
+static bool may_use_cpu(const struct weft_cq *cq)
+{
+	return cpu_online(cq->cpu) &&
+	       housekeeping_cpu(cq->cpu, HK_TYPE_DOMAIN) &&
+	       jiffies - READ_ONCE(cq->avoided_at) >= AVOID_TIME;
+}
+
+/*
+ * A kernel consumer's handler leaves the polling to a thread on the CPU where it
+ * is called. That must be no CPU that is isolated, or held by a real-time task.
+ */
+static void raise_for_kernel(struct weft_cq *cq)
+{
+	int here = raw_smp_processor_id();
+	bool was_due = xchg(&cq->event_due, 1);
+
+	if (cq->cpu != here && may_use_cpu(cq)) {
+		if (!was_due)
+			WRITE_ONCE(cq->due_since, jiffies);
+		queue_work_on(cq->cpu, weft_event_wq, &cq->event_work);
+		queue_delayed_work(weft_unbound_event_wq, &cq->unbound_work,
+				   CPU_PATIENCE);
+	} else if (rt_task(current) ||
+		   !housekeeping_cpu(here, HK_TYPE_DOMAIN)) {
+		WRITE_ONCE(cq->due_since, jiffies - CPU_PATIENCE);
+		mod_delayed_work(weft_unbound_event_wq, &cq->unbound_work, 0);
+	} else {
+		deliver(cq);
+	}
 }
 
 void weft_cq_init(struct weft_cq *cq, int cpu)
 {
 	cq->cpu = cpu;
 	INIT_WORK(&cq->event_work, event_work);
+	INIT_DELAYED_WORK(&cq->unbound_work, unbound_work);
+	cq->avoided_at = jiffies - AVOID_TIME;
 	spin_lock_init(&cq->handler_lock);
 	spin_lock_init(&cq->lock);
 	mutex_init(&cq->resize_mutex);
@@ -43,6 +108,7 @@ int weft_cq_alloc_ring(struct weft_cq *cq, u32 depth)
 void weft_cq_destroy(struct weft_cq *cq)
 {
 	cancel_work_sync(&cq->event_work);
+	cancel_delayed_work_sync(&cq->unbound_work);
 	weft_ring_free(&cq->ring);
 }
 
@@ -89,11 +155,10 @@ void weft_cq_raise_events(struct weft_cq *cq)
 	struct ib_cq *ibcq = &cq->ibcq;
 
 	if (owed & BIT(OWED_COMPLETION) && ibcq->comp_handler) {
-		if (cq->cpu < 0 || cq->cpu == raw_smp_processor_id() ||
-		    !cpu_online(cq->cpu))
+		if (cq->cpu < 0)
 			call_handler(cq);
 		else
-			queue_work_on(cq->cpu, weft_event_wq, &cq->event_work);
+			raise_for_kernel(cq);
 	}
 	if (owed & BIT(OWED_ERROR) && ibcq->event_handler) {
 		struct ib_event event = {
@@ -146,7 +211,7 @@ void weft_cq_forget_qp(struct weft_cq *cq, struct ib_qp *qp)
 	if (cq->ibcq.uobject)
 		return;
 	/* The core stops its polling before it destroys a CQ: too late by then. */
-	flush_work(&cq->event_work);
+	deliver(cq);
 	spin_lock_irq(&cq->lock);
 	for (u32 i = ring->header->tail; i != cq->head; i++) {
 		struct kernel_entry *slot = weft_ring_entry(ring, i);

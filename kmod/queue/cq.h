@@ -9,7 +9,11 @@ struct weft_cq {
 	struct ib_cq ibcq;
 	bool timestamps;
 	int cpu; /* where a kernel consumer wants its events, or -1 */
-	struct work_struct event_work;
+	struct work_struct event_work; /* on that CPU */
+	struct delayed_work unbound_work; /* on any other that can run it */
+	int event_due;
+	unsigned long due_since;
+	unsigned long avoided_at; /* when that CPU last kept an event waiting */
 	/* The core allows one running completion handler per CQ. */
 	spinlock_t handler_lock;
 	unsigned long owed; /* events not yet raised */
@@ -29,6 +33,7 @@ static inline struct weft_cq *to_weft_cq(struct ib_cq *ibcq)
 }
 
 extern struct workqueue_struct *weft_event_wq;
+extern struct workqueue_struct *weft_unbound_event_wq;
 
 int weft_cq_alloc_ring(struct weft_cq *cq, u32 depth);
 void weft_cq_init(struct weft_cq *cq, int cpu);

@@ -4,15 +4,10 @@
 
 #include "t3/t3.h"
 
-/* For the peer's FIN, once nobody else is waiting for it. */
-#define CLOSE_TIMEOUT (60 * HZ)
-/* Beyond this, a release is a reset. */
-#define MAX_ORPHANS 4096
+/* For the peer's FIN, if the flow's owner has set no limit. */
+#define CLOSE_TIMEOUT_MS 60000
 /* cxgb3 drops a request that it cannot map, so some limit is always needed. */
 #define LONGEST_PATIENCE (900 * HZ)
-
-/* Guarded by t3_lock. */
-static u32 orphans;
 
 static void report_end(struct t3_flow *flow)
 {
@@ -23,7 +18,8 @@ static void report_end(struct t3_flow *flow)
 	drained = !flow->paused && skb_queue_empty(&flow->rx.queue);
 	error = flow->error;
 	/* Even after a reset: a Terminate may be waiting before it. */
-	over = error ? drained || flow->paused : drained && flow->peer_closed;
+	over = error ? drained : drained && flow->peer_closed;
+	over |= flow->paused && !weft_end_follows_data(error);
 	spin_unlock_bh(&t3_lock);
 
 	flow->ended = over;
@@ -128,7 +124,6 @@ void t3_flow_finish(struct t3_flow *flow)
 	if (flow->state != T3_OPEN)
 		t3_recall_opening(flow);
 	flow->state = T3_GONE;
-	orphans -= flow->orphan;
 	list_del(&flow->node);
 	l2t_release(flow->path.adapter->tdev, flow->path.l2t);
 	flow->path = (struct t3_path){};
@@ -156,12 +151,15 @@ void t3_flow_release(struct t3_flow *flow, bool reset)
 		/* Once the adapter has the request, only its answer can end it. */
 		if (t3_recall_opening(flow))
 			t3_end_opening(flow);
-	} else if (reset || orphans == MAX_ORPHANS) {
+	} else if (reset) {
 		t3_abort(flow, -ECONNABORTED);
 	} else if (!flow->error) {
+		/* The adapter's TIDs limit how many flows can linger so. */
 		flow->orphan = true;
-		orphans++;
-		flow->deadline = jiffies + CLOSE_TIMEOUT;
+		flow->deadline =
+			jiffies +
+			msecs_to_jiffies(flow->stream.close_timeout_ms ?:
+						 CLOSE_TIMEOUT_MS);
 		flow->rx.consumed = flow->rx.unreturned;
 		flow->close_due = true;
 		t3_push_close(flow);
@@ -221,6 +219,18 @@ static void flow_shutdown(struct weft_stream *stream)
 	spin_unlock_bh(&t3_lock);
 }
 
+/* The adapter returns credits when it has the data, not when the peer has. */
+static bool flow_undelivered(struct weft_stream *stream)
+{
+	struct t3_flow *flow = to_flow(stream);
+	bool undelivered;
+
+	spin_lock_bh(&t3_lock);
+	undelivered = flow->tx.started;
+	spin_unlock_bh(&t3_lock);
+	return undelivered;
+}
+
 static void flow_release(struct weft_stream *stream, bool reset)
 {
 	spin_lock_bh(&t3_lock);
@@ -238,6 +248,7 @@ static const struct weft_stream_ops flow_ops = {
 	.resume = flow_resume,
 	.shutdown = flow_shutdown,
 	.detach = flow_detach,
+	.undelivered = flow_undelivered,
 	.release = flow_release,
 };
 

@@ -77,30 +77,35 @@ static int on_wake(struct wait_queue_entry *wait, unsigned int mode, int flags,
 }
 
 static int open_port(struct socket *sock, struct sockaddr_storage address,
-		     bool v6only, u8 tos)
+		     const struct weft_port_options *options)
 {
 	__be16 port = ((struct sockaddr_in *)&address)->sin_port;
 	int err = 0;
 
-	if (tos)
-		weft_socket_set_tos(sock, tos);
+	sock->sk->sk_bound_dev_if = options->vrf;
+	if (options->tos)
+		weft_socket_set_tos(sock, options->tos);
 	if (address.ss_family == AF_INET6)
-		err = weft_socket_set(sock, SOL_IPV6, IPV6_V6ONLY, v6only);
+		err = weft_socket_set(sock, SOL_IPV6, IPV6_V6ONLY,
+				      options->v6only);
 	/* An address that is still tentative will do. */
 	err = err ?: weft_socket_set(sock, SOL_IP, IP_FREEBIND, true);
 	if (err)
 		return err;
+	if (options->port_is_ours)
+		sock->sk->sk_reuse = SK_FORCE_REUSE;
 	/* A server may restart while its last run's connections are offloaded. */
 	weft_offload_share_port(sock_net(sock->sk), port, true);
 	err = weft_socket_bind(sock, &address) ?:
 						 kernel_listen(sock, TCP_BACKLOG);
 	weft_offload_share_port(sock_net(sock->sk), port, false);
+	sock_set_reuseaddr(sock->sk);
 	return err;
 }
 
 struct weft_port *weft_socket_listen(struct net *net,
 				     const struct sockaddr_storage *address,
-				     bool v6only, u8 tos,
+				     const struct weft_port_options *options,
 				     weft_incoming_fn *incoming, void *owner)
 {
 	struct weft_port *port = kzalloc(sizeof(*port), GFP_KERNEL);
@@ -119,7 +124,7 @@ struct weft_port *weft_socket_listen(struct net *net,
 	port->owner = owner;
 	INIT_DELAYED_WORK(&port->accept_work, accept_work);
 	init_waitqueue_func_entry(&port->wait, on_wake);
-	err = open_port(sock, *address, v6only, tos);
+	err = open_port(sock, *address, options);
 	if (err) {
 		sock_release(sock);
 		kfree(port);

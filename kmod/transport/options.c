@@ -2,7 +2,7 @@
 /* Creating kernel TCP sockets and setting their options. */
 #include "transport/socket.h"
 
-#define KEEPALIVE_PROBES 3
+#define PROBE_INTERVALS_PER_TIMEOUT 30
 
 struct socket *weft_socket_create(struct net *net, int family)
 {
@@ -14,6 +14,7 @@ struct socket *weft_socket_create(struct net *net, int family)
 		return ERR_PTR(err);
 	weft_sock_hold_net(sock->sk);
 	sock_set_reuseaddr(sock->sk);
+	sock->sk->sk_user_data = WEFT_SOCKET_IN_USE;
 	return sock;
 }
 
@@ -56,26 +57,37 @@ int weft_socket_check_congestion(const char *name)
 	return err;
 }
 
-/* Probes make an idle connection subject to the same limit as a busy one. */
-static void set_peer_timeout(struct sock *sk, unsigned int timeout_ms)
+/*
+ * Probes make an idle connection subject to the same limit as a busy one. They
+ * begin after a third of it, and are repeated often, so that losing a few ends
+ * nothing. The accepting end begins later: if two probes cross, one is overtaken
+ * by its sender's answer to the other, and PAWS drops it (RFC 7323 section 5).
+ */
+static void set_peer_timeout(struct sock *sk, unsigned int timeout_ms,
+			     bool dialled)
 {
-	int interval = max(timeout_ms / MSEC_PER_SEC / KEEPALIVE_PROBES, 1L);
+	int timeout = DIV_ROUND_UP(timeout_ms, MSEC_PER_SEC);
+	int interval = max(timeout / PROBE_INTERVALS_PER_TIMEOUT, 1);
+	int probes = (timeout - timeout / 3) / interval;
 
+	if (!dialled && probes > 2)
+		probes--;
 	tcp_sock_set_user_timeout(sk, timeout_ms);
-	tcp_sock_set_keepidle(sk, interval);
+	tcp_sock_set_keepidle(sk, max(timeout - probes * interval, 1));
 	tcp_sock_set_keepintvl(sk, interval);
 	sock_set_keepalive(sk);
 }
 
 void weft_socket_configure(struct socket *sock,
-			   const struct weft_stream_options *options)
+			   const struct weft_stream_options *options,
+			   bool dialled)
 {
 	weft_sock_set_noio(sock->sk);
 	tcp_sock_set_nodelay(sock->sk);
 	if (options->tos)
 		weft_socket_set_tos(sock, options->tos);
 	if (options->peer_timeout_ms)
-		set_peer_timeout(sock->sk, options->peer_timeout_ms);
+		set_peer_timeout(sock->sk, options->peer_timeout_ms, dialled);
 	/* If the algorithm has been unloaded since, the default will do. */
 	if (options->congestion[0])
 		set_congestion(sock, options->congestion);

@@ -4,26 +4,25 @@
 
 #include "transport/socket.h"
 
-/* Bytes read in one go: in TCP's own callback, and by the worker. */
-#define CALLBACK_BUDGET SZ_128K
-#define WORKER_BUDGET SZ_1M
+/* Bytes read in one go: ahead of programs, and in turn with them. */
+#define URGENT_BUDGET SZ_128K
+#define BULK_BUDGET SZ_1M
 
 #define SEND_RETRY_DELAY (HZ / 50)
-
-#define SHORT_SEND SZ_16K
-#define PAGES_PER_ROUND 16
 
 struct weft_socket {
 	struct weft_stream stream;
 	struct socket *sock;
+	struct workqueue_struct *urgent_wq;
+	struct workqueue_struct *bulk_wq;
 	struct work_struct receive_work;
+	struct work_struct bulk_work;
 	struct delayed_work retry_work;
+	bool dialled;
 
-	/* The sender's: see may_splice(). */
-	const struct page *last_page;
-	u32 pages_in_round;
-	u64 last_round_end;
-	u64 bytes_sent;
+	/* The sender's. */
+	struct weft_splicer splicer;
+	const void *route; /* the last that was checked, only for comparison */
 
 	/* Guarded by the socket lock, under which TCP makes its callbacks. */
 	const struct weft_stream_events *events; /* NULL unless attached */
@@ -101,13 +100,19 @@ static bool deliver(struct weft_socket *s, size_t budget)
 	tcp_read_sock(s->sock->sk, &desc, deliver_skb);
 	if (desc.count != budget || s->paused)
 		s->events->data_done(s->owner);
-	return !desc.count && !s->error;
+	return !desc.count && weft_end_follows_data(s->error);
 }
 
 static void call_worker(struct weft_socket *s)
 {
 	s->worker_due = true;
-	queue_work(weft_data_wq, &s->receive_work);
+	queue_work(s->urgent_wq, &s->receive_work);
+}
+
+static void call_bulk_worker(struct weft_socket *s)
+{
+	s->worker_due = true;
+	queue_work(s->bulk_wq, &s->bulk_work);
 }
 
 static bool stream_ending(const struct sock *sk)
@@ -122,15 +127,16 @@ static void report_end(struct weft_socket *s)
 	/* tcp_read_sock() would stop at the urgent byte for ever. */
 	if (tcp_sk(sk)->urg_data && !s->error)
 		s->error = -EPROTO;
-	if (!s->error && (!stream_ending(sk) || s->paused))
+	if (!s->error && !stream_ending(sk))
+		return;
+	if (s->paused && weft_end_follows_data(s->error))
 		return;
 	s->closed = true;
 	s->events->closed(s->owner, s->error);
 }
 
-static void receive_work(struct work_struct *work)
+static void receive(struct weft_socket *s, size_t budget)
 {
-	struct weft_socket *s = container_of(work, typeof(*s), receive_work);
 	unsigned int noio = memalloc_noio_save();
 
 	lock_sock(s->sock->sk);
@@ -138,13 +144,31 @@ static void receive_work(struct work_struct *work)
 	s->paused = false;
 	if (s->events && !s->closed) {
 		/* Even after a reset: a Terminate may be waiting before it. */
-		if (deliver(s, WORKER_BUDGET))
-			call_worker(s);
+		if (deliver(s, budget))
+			call_bulk_worker(s);
 		else
 			report_end(s);
 	}
 	release_sock(s->sock->sk);
 	memalloc_noio_restore(noio);
+}
+
+static void receive_work(struct work_struct *work)
+{
+	receive(container_of(work, struct weft_socket, receive_work),
+		URGENT_BUDGET);
+}
+
+/* These workers are few, so none should wait for a process that is sending. */
+static void bulk_work(struct work_struct *work)
+{
+	struct weft_socket *s = container_of(work, typeof(*s), bulk_work);
+
+	/* Only a hint: both works take the lock, and either can do the job. */
+	if (data_race(sock_owned_by_user_nocheck(s->sock->sk)))
+		queue_work(s->urgent_wq, &s->receive_work);
+	else
+		receive(s, BULK_BUDGET);
 }
 
 static void on_data_ready(struct sock *sk)
@@ -153,7 +177,9 @@ static void on_data_ready(struct sock *sk)
 
 	if (s->paused || s->worker_due || s->closed)
 		return;
-	if (stream_ending(sk) || deliver(s, CALLBACK_BUDGET) || s->error)
+	if (!stream_ending(sk) && deliver(s, URGENT_BUDGET))
+		call_bulk_worker(s);
+	else if (stream_ending(sk) || s->error)
 		call_worker(s);
 }
 
@@ -191,7 +217,7 @@ static void socket_attach(struct weft_stream *stream,
 	struct sock *sk = s->sock->sk;
 
 	if (!s->connecting)
-		weft_socket_configure(s->sock, options);
+		weft_socket_configure(s->sock, options, s->dialled);
 
 	lock_sock(sk);
 	s->events = events;
@@ -222,7 +248,7 @@ static void socket_detach(struct weft_stream *stream)
 		WRITE_ONCE(sk->sk_write_space, s->write_space);
 		sk->sk_state_change = s->state_change;
 		sk->sk_error_report = s->error_report;
-		sk->sk_user_data = NULL;
+		sk->sk_user_data = WEFT_SOCKET_IN_USE;
 		s->events = NULL;
 	}
 	release_sock(sk);
@@ -238,43 +264,6 @@ static void retry_work(struct work_struct *work)
 	release_sock(s->sock->sk);
 }
 
-/*
- * A splice holds its whole page, but is charged by the byte. So that a peer
- * that stops reading cannot hold a page for every few bytes, short sends take
- * pages in rounds, and are copied while two rounds are unacknowledged.
- */
-static bool may_splice(struct weft_socket *s, const struct page *page,
-		       u32 length)
-{
-	const struct tcp_sock *tp = tcp_sk(s->sock->sk);
-
-	if (length >= SHORT_SEND || page == s->last_page)
-		return true;
-	if (s->pages_in_round == PAGES_PER_ROUND) {
-		u32 unacked = READ_ONCE(tp->write_seq) - READ_ONCE(tp->snd_una);
-
-		if (unacked > s->bytes_sent - s->last_round_end)
-			return false;
-		s->last_round_end = s->bytes_sent;
-		s->pages_in_round = 0;
-	}
-	s->pages_in_round++;
-	s->last_page = page;
-	return true;
-}
-
-static int send_page(struct weft_socket *s, struct page *page, u32 offset,
-		     u32 length, int flags)
-{
-	struct kvec bytes = { page_address(page) + offset, length };
-
-	if (may_splice(s, page, length))
-		return weft_splice_page(s->sock, page, offset, length, flags);
-	s->last_page = NULL;
-	return kernel_sendmsg(s->sock, &(struct msghdr){ .msg_flags = flags },
-			      &bytes, 1, length);
-}
-
 static int socket_send(struct weft_stream *stream, struct page *page,
 		       u32 offset, u32 length, enum weft_send_end end)
 {
@@ -283,16 +272,20 @@ static int socket_send(struct weft_stream *stream, struct page *page,
 		[WEFT_END_RECORD] = MSG_EOR,
 	};
 	struct weft_socket *s = to_socket(stream);
+	struct sock *sk = s->sock->sk;
 	int sent;
 
-	sent = send_page(s, page, offset, length,
-			 MSG_DONTWAIT | MSG_NOSIGNAL | flags[end]);
+	if (unlikely(rcu_access_pointer(sk->sk_dst_cache) != s->route)) {
+		weft_egress_choose(sk);
+		s->route = rcu_access_pointer(sk->sk_dst_cache);
+	}
+	sent = weft_splicer_send(&s->splicer, s->sock, page, offset, length,
+				 MSG_DONTWAIT | MSG_NOSIGNAL | flags[end]);
 	if (sent == -EAGAIN || sent == -ENOMEM || sent == -ENOBUFS)
 		sent = 0;
-	s->bytes_sent += max(sent, 0);
 	/* Short of memory, not of room: no ACK may come to wake us. */
-	if (sent >= 0 && sent < length && sk_stream_is_writeable(s->sock->sk))
-		queue_delayed_work(weft_data_wq, &s->retry_work,
+	if (sent >= 0 && sent < length && sk_stream_is_writeable(sk))
+		queue_delayed_work(s->urgent_wq, &s->retry_work,
 				   SEND_RETRY_DELAY);
 	return sent;
 }
@@ -342,7 +335,9 @@ static u32 socket_whole_segments(struct weft_stream *stream)
 
 static void socket_resume(struct weft_stream *stream)
 {
-	queue_work(weft_data_wq, &to_socket(stream)->receive_work);
+	struct weft_socket *s = to_socket(stream);
+
+	queue_work(s->urgent_wq, &s->receive_work);
 }
 
 static void socket_shutdown(struct weft_stream *stream)
@@ -350,15 +345,32 @@ static void socket_shutdown(struct weft_stream *stream)
 	kernel_sock_shutdown(to_socket(stream)->sock, SHUT_WR);
 }
 
+static bool socket_undelivered(struct weft_stream *stream)
+{
+	struct sock *sk = to_socket(stream)->sock->sk;
+	bool undelivered;
+
+	lock_sock(sk);
+	undelivered = weft_socket_undelivered(sk);
+	release_sock(sk);
+	return undelivered;
+}
+
 static void socket_release(struct weft_stream *stream, bool reset)
 {
 	struct weft_socket *s = to_socket(stream);
 
+	/* Once it is detached, only the bulk work can queue the other. */
+	cancel_work_sync(&s->bulk_work);
 	cancel_work_sync(&s->receive_work);
 	cancel_delayed_work_sync(&s->retry_work);
-	if (reset)
+	if (reset) {
 		sock_no_linger(s->sock->sk);
-	sock_release(s->sock);
+		sock_release(s->sock);
+	} else {
+		weft_orphan_close(s->sock, stream->close_timeout_ms);
+	}
+	weft_splicer_free(&s->splicer);
 	kfree(s);
 }
 
@@ -371,6 +383,7 @@ static const struct weft_stream_ops socket_ops = {
 	.resume = socket_resume,
 	.shutdown = socket_shutdown,
 	.detach = socket_detach,
+	.undelivered = socket_undelivered,
 	.release = socket_release,
 };
 
@@ -378,6 +391,7 @@ static const struct weft_stream_ops socket_ops = {
 struct weft_stream *weft_socket_adopt(struct socket *sock)
 {
 	struct weft_socket *s = kzalloc(sizeof(*s), GFP_KERNEL);
+	bool reserves = sock_flag(sock->sk, SOCK_MEMALLOC);
 
 	if (!s) {
 		sock_no_linger(sock->sk);
@@ -386,7 +400,10 @@ struct weft_stream *weft_socket_adopt(struct socket *sock)
 	}
 	s->stream.ops = &socket_ops;
 	s->sock = sock;
+	s->urgent_wq = reserves ? weft_reclaim_wq : weft_data_wq;
+	s->bulk_wq = reserves ? weft_reclaim_wq : weft_bulk_wq;
 	INIT_WORK(&s->receive_work, receive_work);
+	INIT_WORK(&s->bulk_work, bulk_work);
 	INIT_DELAYED_WORK(&s->retry_work, retry_work);
 	kernel_getsockname(sock, (struct sockaddr *)&s->stream.local);
 	return &s->stream;
@@ -401,7 +418,12 @@ static struct socket *dial(struct net *net, struct sockaddr_storage *local,
 
 	if (IS_ERR(sock))
 		return sock;
-	weft_socket_configure(sock, options);
+	sock->sk->sk_bound_dev_if = options->vrf;
+	if (options->cgroups)
+		weft_cgroups_assign(sock->sk, options->cgroups);
+	if (options->reserves)
+		sk_set_memalloc(sock->sk);
+	weft_socket_configure(sock, options, true);
 	err = weft_socket_bind(sock, local);
 	/* TCP takes a socket's own SYN for a simultaneous open. */
 	if (!err && options->to_self)
@@ -437,6 +459,7 @@ weft_socket_connect(struct net *net, const struct sockaddr_storage *local,
 	stream = weft_socket_adopt(sock);
 	if (!IS_ERR(stream)) {
 		stream->remote = to;
+		to_socket(stream)->dialled = true;
 		to_socket(stream)->connecting = true;
 	}
 	return stream;

@@ -8,6 +8,7 @@
 #include <linux/socket.h>
 
 struct net;
+struct sock;
 struct weft_port;
 struct weft_stream;
 
@@ -17,7 +18,19 @@ struct weft_stream_options {
 	char congestion[WEFT_CONGESTION_NAME]; /* empty for the default */
 	unsigned int peer_timeout_ms; /* zero for none */
 	u8 tos;
+
+	/* For a dial. */
+	const struct sock *cgroups; /* from weft_cgroups_get(), or NULL */
+	int vrf; /* an interface index, or zero */
+	bool reserves; /* memory reclaim may be waiting for it */
 	bool to_self; /* a socket that receives what it sends */
+};
+
+struct weft_port_options {
+	int vrf; /* an interface index, or zero */
+	bool port_is_ours; /* another of our sockets keeps others from the port */
+	bool v6only;
+	u8 tos;
 };
 
 /* Why a connection runs on a socket, though its link has an engine. */
@@ -54,6 +67,15 @@ struct weft_stream_events {
 	void (*closed)(void *owner, int error);
 };
 
+/*
+ * A FIN or a reset is the last thing that the peer said, so it waits behind data
+ * that has not been taken. Any other end is reported at once.
+ */
+static inline bool weft_end_follows_data(int error)
+{
+	return !error || error == -ECONNRESET || error == -EPIPE;
+}
+
 enum weft_send_end {
 	WEFT_END_PUSH,
 	WEFT_END_MORE, /* another send follows at once */
@@ -82,7 +104,12 @@ struct weft_stream_ops {
 	void (*resume)(struct weft_stream *stream);
 	void (*shutdown)(struct weft_stream *stream);
 	void (*detach)(struct weft_stream *stream);
-	/* Without @reset, what was sent is still delivered. */
+	/* Could any byte that it has taken still be unacknowledged? */
+	bool (*undelivered)(struct weft_stream *stream);
+	/*
+	 * Returns at once. Without @reset, what was sent is still delivered, for
+	 * up to the close timeout, and what arrives is dropped.
+	 */
 	void (*release)(struct weft_stream *stream, bool reset);
 };
 
@@ -90,6 +117,8 @@ struct weft_stream {
 	const struct weft_stream_ops *ops;
 	struct sockaddr_storage local;
 	struct sockaddr_storage remote;
+	/* Set by the owner, once there is data that has to outlive a release. */
+	unsigned int close_timeout_ms;
 };
 
 static inline bool weft_is_offloaded(const struct weft_stream *stream)
@@ -116,13 +145,20 @@ weft_socket_connect(struct net *net, const struct sockaddr_storage *local,
 		    const struct weft_stream_options *options);
 struct weft_port *weft_socket_listen(struct net *net,
 				     const struct sockaddr_storage *address,
-				     bool v6only, u8 tos,
+				     const struct weft_port_options *options,
 				     weft_incoming_fn *incoming, void *owner);
 void weft_socket_unlisten(struct weft_port *port);
 int weft_socket_check_congestion(const char *name);
+void weft_orphans_exit(void);
+struct sock *weft_cgroups_get(void);
+void weft_cgroups_put(struct sock *cgroups);
 
 /* Unbound and of high priority: a worker must not wait for a polling program. */
 extern struct workqueue_struct *weft_data_wq;
+/* Takes over a long transfer from that, and shares the CPU as programs do. */
+extern struct workqueue_struct *weft_bulk_wq;
+/* Stands in for both where reclaim waits, since their workers can wait for it. */
+extern struct workqueue_struct *weft_reclaim_wq;
 extern struct workqueue_struct *weft_control_wq;
 
 #endif

@@ -179,8 +179,29 @@ static int cm_reject(struct iw_cm_id *id, const void *data, u8 length)
 	return err;
 }
 
+/* rdma_cm's, and the same for every listener. */
+static iw_cm_handler request_handler;
+
+/*
+ * With iwpmd running, iw_cm gives a request the family of its listener, and so
+ * turns an IPv4 client's destination into [::]. The id still has what we said.
+ */
+static int on_dual_stack_request(struct iw_cm_id *id, struct iw_cm_event *event)
+{
+	if (event->local_addr.ss_family != id->m_local_addr.ss_family) {
+		id->local_addr = id->m_local_addr;
+		event->local_addr = id->m_local_addr;
+	}
+	id->cm_handler = READ_ONCE(request_handler);
+	return id->cm_handler(id, event);
+}
+
 static int cm_listen(struct iw_cm_id *id, int backlog)
 {
+	if (id->mapped && id->local_addr.ss_family == AF_INET6 && !id->afonly) {
+		WRITE_ONCE(request_handler, id->cm_handler);
+		id->cm_handler = on_dual_stack_request;
+	}
 	return weft_listener_create(to_weft_link(id->device), id);
 }
 

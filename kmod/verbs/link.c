@@ -95,7 +95,7 @@ static int create_link(const char *name, struct net_device *netdev)
 	spin_lock_init(&link->settings_lock);
 	xa_init_flags(&link->handles, XA_FLAGS_ALLOC);
 	xa_init_flags(&link->offers, XA_FLAGS_ALLOC);
-	xa_init_flags(&link->regions.table, XA_FLAGS_ALLOC);
+	weft_regions_init(&link->regions);
 	xa_init(&link->waiting);
 	mutex_init(&link->doors_mutex);
 	INIT_LIST_HEAD(&link->doors);

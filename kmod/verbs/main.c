@@ -9,17 +9,22 @@
 
 #define URGENT (WQ_MEM_RECLAIM | WQ_HIGHPRI)
 #define RENDEZVOUS_WORKERS 2
+#define BULK_WORKERS_PER_CPU 2
 
 struct workqueue_struct *weft_dial_wq;
 struct workqueue_struct *weft_handshake_wq;
 struct workqueue_struct *weft_rendezvous_wq;
 struct workqueue_struct *weft_control_wq;
 struct workqueue_struct *weft_data_wq;
+struct workqueue_struct *weft_bulk_wq;
+struct workqueue_struct *weft_reclaim_wq;
 struct workqueue_struct *weft_event_wq;
+struct workqueue_struct *weft_unbound_event_wq;
 
 static struct workqueue_struct **const workqueues[] = {
 	&weft_dial_wq,	  &weft_handshake_wq, &weft_rendezvous_wq,
-	&weft_control_wq, &weft_data_wq,      &weft_event_wq,
+	&weft_control_wq, &weft_data_wq,      &weft_bulk_wq,
+	&weft_reclaim_wq, &weft_event_wq,     &weft_unbound_event_wq,
 };
 
 static void destroy_workqueues(void)
@@ -41,6 +46,15 @@ static int create_workqueues(void)
 	weft_control_wq = alloc_workqueue("weft_control",
 					  WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
 	weft_data_wq = alloc_workqueue("weft_data", URGENT | WQ_UNBOUND, 0);
+	weft_bulk_wq =
+		alloc_workqueue("weft_bulk", WQ_MEM_RECLAIM | WQ_UNBOUND,
+				min_t(u32,
+				      BULK_WORKERS_PER_CPU * num_present_cpus(),
+				      WQ_MAX_ACTIVE));
+	weft_reclaim_wq = alloc_workqueue("weft_reclaim", URGENT | WQ_UNBOUND,
+					  0);
+	weft_unbound_event_wq = alloc_workqueue("weft_unbound_event",
+						URGENT | WQ_UNBOUND, 0);
 	weft_event_wq = alloc_workqueue("weft_event", URGENT | WEFT_WQ_PERCPU,
 					0);
 	for (int i = 0; i < ARRAY_SIZE(workqueues); i++)
@@ -51,21 +65,17 @@ static int create_workqueues(void)
 
 static int __init weft_init(void)
 {
-	int err = weft_stages_init();
+	int err = create_workqueues() ?: weft_links_init();
 
 	if (err)
-		return err;
-	err = create_workqueues() ?: weft_links_init();
-	if (err) {
 		destroy_workqueues();
-		weft_stages_exit();
-	}
 	return err;
 }
 
 static void __exit weft_exit(void)
 {
 	weft_links_exit();
+	weft_orphans_exit();
 	destroy_workqueues();
 	weft_stages_exit();
 }

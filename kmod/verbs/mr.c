@@ -5,7 +5,7 @@
 struct weft_mr {
 	struct ib_mr ibmr;
 	struct weft_region *region;
-	struct ib_umem *umem; /* NULL for fast registration */
+	struct ib_umem *umem; /* NULL if it is empty, or for fast registration */
 };
 
 static struct weft_mr *to_weft_mr(struct ib_mr *ibmr)
@@ -40,7 +40,7 @@ static struct ib_mr *create_mr(struct ib_pd *pd, enum weft_region_kind kind,
 static struct ib_mr *pin_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 			    int access)
 {
-	struct ib_umem *umem;
+	struct ib_umem *umem = NULL;
 	struct ib_mr *ibmr;
 
 	if (access & ~(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE |
@@ -48,13 +48,15 @@ static struct ib_mr *pin_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 		       IB_ACCESS_MW_BIND | IB_ZERO_BASED | IB_ACCESS_HUGETLB |
 		       IB_ACCESS_OPTIONAL))
 		return ERR_PTR(-EOPNOTSUPP);
-	if (!length || iova + length - 1 < iova)
+	if (length && iova + length - 1 < iova)
 		return ERR_PTR(-EINVAL);
-	umem = weft_umem_get(pd->device, start, length, access);
+	if (length)
+		umem = weft_umem_get(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 
-	ibmr = create_mr(pd, WEFT_REGION_USER, ib_umem_num_pages(umem));
+	ibmr = create_mr(pd, WEFT_REGION_USER,
+			 umem ? ib_umem_num_pages(umem) : 0);
 	if (IS_ERR(ibmr)) {
 		ib_umem_release(umem);
 		return ibmr;
@@ -85,8 +87,8 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 	if (!weft_region_set_retiring(mr->region, true))
 		return ERR_PTR(-EBUSY);
 	if (!(flags & IB_MR_REREG_TRANS)) {
-		start = mr->umem->address;
-		length = mr->umem->length;
+		start = mr->umem ? mr->umem->address : 0;
+		length = mr->region->extent.length;
 		iova = ibmr->iova;
 	}
 	if (!(flags & IB_MR_REREG_ACCESS))

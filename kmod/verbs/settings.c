@@ -13,6 +13,7 @@ const struct weft_settings weft_default_settings = {
 	.assumed_reads = 8,
 	.setup_timeout_ms = 10 * MSEC_PER_SEC,
 	.peer_timeout_ms = 30 * MSEC_PER_SEC,
+	.close_timeout_ms = 60 * MSEC_PER_SEC,
 	.receive_wait_ms = 2 * MSEC_PER_SEC,
 	.rendezvous_port = ROCE_V2_UDP_DPORT,
 };
@@ -137,9 +138,10 @@ static const struct syntax set = { sizeof(u32), parse_set, format_set };
 static const struct syntax algorithm = { WEFT_CONGESTION_NAME, parse_congestion,
 					 format_congestion };
 
+/* In other network namespaces, @dev is a copy that the core has made. */
 static struct weft_link *link_of(struct device *dev)
 {
-	return container_of(dev, struct weft_link, ibdev.dev);
+	return to_weft_link(rdma_device_to_ibdev(dev));
 }
 
 static ssize_t setting_show(struct device *dev, struct device_attribute *attr,
@@ -213,6 +215,8 @@ SETTING(mpa_revision, number, "1 or 2", .min = 1, .max = 2);
 SETTING(assumed_reads, number, "1 to 128", .min = 1, .max = WEFT_MAX_READS);
 SETTING(setup_timeout_ms, number, "100 to 60000", .min = 100, .max = 60000);
 SETTING(peer_timeout_ms, number, "0 to 3600000", .max = WEFT_MAX_WAIT_MS);
+SETTING(close_timeout_ms, number, "100 to 3600000", .min = 100,
+	.max = WEFT_MAX_WAIT_MS);
 SETTING(receive_wait_ms, number, "0 to 3600000", .max = WEFT_MAX_WAIT_MS);
 SETTING(rendezvous_port, number, "1024 to 65535", .min = 1024, .max = U16_MAX);
 SETTING(congestion, algorithm, "default, or an algorithm that TCP has");
@@ -229,6 +233,7 @@ static struct attribute *attributes[] = {
 	&assumed_reads_setting.attr.attr,
 	&setup_timeout_ms_setting.attr.attr,
 	&peer_timeout_ms_setting.attr.attr,
+	&close_timeout_ms_setting.attr.attr,
 	&receive_wait_ms_setting.attr.attr,
 	&rendezvous_port_setting.attr.attr,
 	&congestion_setting.attr.attr,

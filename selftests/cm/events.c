@@ -209,7 +209,7 @@ static void test_abortive(void)
 	post_recv(far, spare);
 	expect_ok(ibv_modify_qp(near->qp, &error, IBV_QP_STATE));
 	expect_closed(near);
-	expect_reset(far);
+	expect_closed(far);
 	expect_status(far, spare, IBV_WC_WR_FLUSH_ERR);
 }
 
@@ -247,7 +247,7 @@ static void test_destroy_waiting_client(void)
 		expect_quiet(pair.server);
 	} else {
 		expect_cm_event(pair.server, RDMA_CM_EVENT_ESTABLISHED);
-		expect_reset(pair.server);
+		expect_cm_event(pair.server, RDMA_CM_EVENT_DISCONNECTED);
 	}
 }
 
@@ -287,7 +287,7 @@ static void test_destroy_qp(void)
 	connect_ends(&near, &far);
 	rdma_destroy_qp(near->id);
 	expect_cm_event(near, RDMA_CM_EVENT_DISCONNECTED);
-	expect_reset(far);
+	expect_closed(far);
 }
 
 static void test_destroy_id(void)
@@ -297,7 +297,7 @@ static void test_destroy_id(void)
 	connect_ends(&near, &far);
 	expect_ok(rdma_destroy_id(near->id));
 	expect_eq(end_state(near), IBV_QPS_ERR);
-	expect_reset(far);
+	expect_closed(far);
 }
 
 /* The Send is still on its way when its QP and id are gone. */

@@ -27,6 +27,8 @@ static const struct setting {
 	{ "setup_timeout_ms", "10000", WORDS("100", "60000"),
 	  WORDS("99", "60001", "500ms") },
 	{ "peer_timeout_ms", "30000", WORDS("0", "3600000"), WORDS("3600001") },
+	{ "close_timeout_ms", "60000", WORDS("100", "3600000"),
+	  WORDS("99", "3600001") },
 	{ "receive_wait_ms", "2000", WORDS("0", "3600000"), WORDS("3600001") },
 	{ "rendezvous_port", "4791", WORDS("1024", "65535"),
 	  WORDS("0", "1023", "65536") },
@@ -135,6 +137,29 @@ static void test_peer_timeout(void)
 	expect_async_event(pair.client, IBV_EVENT_QP_FATAL);
 	expect_cm_event(pair.client, RDMA_CM_EVENT_DISCONNECTED);
 	expect_between(now_ms() - start, 0, PROMPT_MS);
+}
+
+/* The path is cut for more than two thirds of the timeout, and then for good. */
+static void test_lost_probes(void)
+{
+	struct pair pair;
+	int64_t start;
+
+	expect_ok(link_set(HOST_A, "peer_timeout_ms", "9000"));
+	pair = pair_connect(&(struct pair_options){ .no_greeting = true });
+	start = now_ms();
+	/* Until all of the set-up has been acknowledged. */
+	sleep_ms(500);
+	host_netem(HOST_B, "loss 100%");
+	expect(!wait_cm_event(pair.client, start + 6700 - now_ms()));
+	host_netem(HOST_B, "loss 0%");
+	expect(!wait_cm_event(pair.client, 3500));
+
+	end_greet(pair.server, pair.client);
+	start = now_ms();
+	host_netem(HOST_B, "loss 100%");
+	expect_cm_event(pair.client, RDMA_CM_EVENT_DISCONNECTED);
+	expect_between(now_ms() - start, 0, 10000);
 }
 
 static void test_no_peer_timeout(void)
@@ -256,6 +281,7 @@ static const struct test_case cases[] = {
 	{ "rtr/write", test_rtr, 2 },
 	{ "rtr/read", test_rtr, 3 },
 	{ "revision-1-server", test_revision_1_server, 0 },
+	{ "peer_timeout_ms/lost-probes", test_lost_probes, 0 },
 };
 
 int main(int argc, char **argv)

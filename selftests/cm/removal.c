@@ -96,7 +96,6 @@ static void run_victim(void)
 		expect(device_died(pair.client, PATIENCE_MS));
 		expect_removal(pair.client);
 	} else {
-		expect_async_event(pair.client, IBV_EVENT_QP_FATAL);
 		expect_cm_event(pair.client, RDMA_CM_EVENT_DISCONNECTED);
 	}
 	buffer_free(out.local);

@@ -111,10 +111,8 @@ static void test_weft_aborts(void)
 	struct rig *rig = rig_connect(PEER_RESPONDS);
 	struct buffer *spare = post_spare(rig);
 
-	/* An RST for unread data would pass for the one under test. */
-	peer_sync(rig->peer);
 	expect_ok(ibv_modify_qp(rig->weft->qp, &attr, IBV_QP_STATE));
-	expect_rst(rig->peer->fd);
+	expect_fin(rig->peer->fd);
 	expect_down_quietly(rig, spare);
 }
 
@@ -199,9 +197,8 @@ static void test_no_fin(void)
 
 	expect_ok(rdma_disconnect(rig->weft->id));
 	expect_fin(rig->peer->fd);
-	expect_rst_after_fin(rig->peer->fd);
-	expect_on_time(due);
 	expect_down(rig, spare);
+	expect_on_time(due);
 }
 
 static void test_no_fin_after_terminate(void)

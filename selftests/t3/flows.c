@@ -103,12 +103,18 @@ static void test_late_receive(void)
 	expect_received(t3_end(&pair), sink, size, 3);
 }
 
+/* Only a failure resets a connection. This one overruns the CQ, and sends nothing. */
 static void abort_from(struct pair *pair, struct end *end, const char *count)
 {
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+	struct ibv_mw *window =
+		expect_ptr(ibv_alloc_mw(end->pd, IBV_MW_TYPE_2));
+	struct ibv_send_wr *bad, wr = { .opcode = IBV_WR_LOCAL_INV,
+					.send_flags = IBV_SEND_SIGNALED,
+					.invalidate_rkey = window->rkey };
 	long before = model_count(count);
 
-	expect_ok(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE));
+	for (int posted = 0; posted <= end->cq->cqe;)
+		posted += !ibv_post_send(end->qp, &wr, &bad);
 	expect_closed(pair);
 	expect_eq(model_count(count), before + 1);
 }

@@ -19,8 +19,8 @@ static const char *const expected[WEFT_CM_STATES] = {
 	".. .. .. .. Ec XF Cr .. .. .. .. .. XR XR XR .. XR XR",
 	".. .. .. .. Oo .. .. .. .. .. .. .. XR XR XR XR .. XR",
 	".. .. .. .. .. .. .. Ea Xj .. .. .. XR XR Xj .. .. XR",
-	".. .. .. .. .. .. .. .. .. Ex XF Tt XF XR XR .. Dn XR",
-	".. .. .. .. .. .. .. .. .. .. XF Tt XF XR XR .. .. XF",
+	".. .. .. .. .. .. .. .. .. Ex XF Tt XF XR XR .. Dn XF",
+	".. .. .. .. .. .. .. .. .. .. XF Tt XF XR XF .. .. XF",
 	".. .. .. .. .. .. .. .. .. .. XF .. XF XR XF .. .. XF",
 	".. .. .. .. .. .. .. .. .. .. .. .. .. .. .. .. .. ..",
 };

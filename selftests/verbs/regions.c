@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Registering memory, and registering it again. */
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -69,7 +70,6 @@ static void test_refusals(void)
 	expect(data != MAP_FAILED);
 	expect_ok(mprotect(data + page, page, PROT_NONE));
 	expect_null(ibv_reg_mr(end->pd, data, page, ALL_RIGHTS), EFAULT);
-	expect_null(ibv_reg_mr(end->pd, data, 0, 0), EINVAL);
 	expect_null(ibv_reg_mr(end->pd, data, page, IBV_ACCESS_REMOTE_WRITE),
 		    EINVAL);
 	expect_null(ibv_reg_mr(end->pd, data, page, IBV_ACCESS_REMOTE_ATOMIC),
@@ -163,7 +163,49 @@ static void test_rereg_failure(void)
 	buffer_free(sink);
 }
 
+static void test_empty(void)
+{
+	struct pair pair = fresh_pair();
+	struct buffer *sink = buffer_new(pair.server, SIZE);
+	struct ibv_mr *mr = expect_ptr(
+		ibv_reg_mr(pair.server->pd, sink->data, 0, ALL_RIGHTS));
+
+	expect_ok(ibv_dereg_mr(
+		expect_ptr(ibv_reg_mr(pair.server->pd, NULL, 0, 0))));
+	expect_ok(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+			       ALL_RIGHTS));
+	expect_denied(&pair, make_remote(IBV_WR_RDMA_WRITE,
+					 buffer_with(pair.client, 1, 1),
+					 sink->sge->addr, mr->rkey));
+	expect_blank(sink);
+}
+
+/* Random 24-bit indices hardly ever lie close together, or repeat a step. */
+static void test_keys(void)
+{
+	struct end *end = end_alone(NULL);
+	static uint8_t used[1 << 24];
+	int32_t previous = 0, step = 0;
+	int guessed = 0;
+
+	for (int i = 0; i < 500; i++) {
+		struct ibv_mr *mr =
+			expect_ptr(ibv_reg_mr(end->pd, &step, 1, 0));
+		int32_t index = mr->rkey >> 8;
+
+		expect(index && !used[index]++);
+		guessed += abs(index - previous) < 256 ||
+			   index - previous == step;
+		step = index - previous;
+		previous = index;
+		expect_ok(ibv_dereg_mr(mr));
+	}
+	expect_between(guessed, 0, 5);
+}
+
 static const struct test_case cases[] = {
+	{ "empty", test_empty, 0 },
+	{ "keys", test_keys, 0 },
 	{ "iova", test_iova, 0 },
 	{ "zero-based", test_zero_based, 0 },
 	{ "refusals", test_refusals, 0 },

@@ -162,10 +162,8 @@ static void test_last_wqe(void)
 		expect_ok(rdma_disconnect(server->id));
 	if (test_arg() == BY_PEER_DISCONNECT)
 		expect_ok(rdma_disconnect(pairs->client->id));
-	if (test_arg() == BY_PEER_ABORT) {
+	if (test_arg() == BY_PEER_ABORT)
 		expect_ok(set_state(pairs->client->qp, IBV_QPS_ERR));
-		expect_qp_event(server, IBV_EVENT_QP_FATAL);
-	}
 	expect_qp_event(server, IBV_EVENT_QP_LAST_WQE_REACHED);
 	expect_down(server);
 

@@ -122,7 +122,7 @@ completion()
 	source /usr/share/bash-completion/completions/weftctl
 	expect "show set" completes -j s
 	expect "$link_b" completes get "$link_b"
-	expect "congestion crc" completes set "$link_a" c
+	expect "close_timeout_ms congestion crc" completes set "$link_a" c
 	expect "on off" completes set "$link_a" crc ""
 }
 

@@ -303,7 +303,7 @@ static void check_port_mapper(void)
 	globfree(&files);
 	if (runs)
 		find("iwpmd",
-		     "iwpmd is running, so each connect first asks the peer's port mapper, which may not exist\nsystemctl mask --now iwpmd, unless the peers run it too");
+		     "iwpmd is running, so each connect first asks the peer's port mapper, which may not exist. From another network namespace, it waits 10 s for an answer\nsystemctl mask --now iwpmd, unless the peers run it too");
 }
 
 int cmd_doctor(char **args)

@@ -36,7 +36,6 @@ unsigned int sock_segments_received(int fd);
 /* No byte may come first. TCP tells by its error whether a FIN led an RST. */
 #define expect_fin(fd) check_fin(HERE, fd)
 #define expect_rst(fd) check_rst(HERE, fd, ECONNRESET)
-#define expect_rst_after_fin(fd) check_rst(HERE, fd, EPIPE)
 #define expect_silence(fd) check_silence(HERE, fd)
 
 /* Long enough for something that was wrongly sent to arrive. */

@@ -4,6 +4,7 @@
  * SERVER_NS_FD ADDRESS" to the run parameter runs a case, and fails if it does.
  */
 #include <linux/delay.h>
+#include <linux/delay.h>
 #include <linux/inet.h>
 #include <linux/module.h>
 #include <linux/random.h>
@@ -290,6 +291,37 @@ static bool test_vectors(long unused)
 	return expect(cpus[0] != cpus[1]);
 }
 
+static bool set_up_on_cpu_1(void)
+{
+	pair.context = IB_POLL_WORKQUEUE;
+	pair.vector = 1;
+	return set_up() && write_and_read();
+}
+
+/* A real-time thread holds that CPU, but for a moment in each second. */
+static bool test_prompt(long unused)
+{
+	if (!set_up_on_cpu_1())
+		return false;
+	for (int i = 0; i < 10; i++) {
+		unsigned long start;
+
+		msleep(170);
+		start = jiffies;
+		if (!expect(!read_far(far->mr->iova, far->mr->rkey)) ||
+		    !expect(jiffies - start < HZ / 4))
+			return false;
+	}
+	return true;
+}
+
+/* That CPU is isolated. */
+static bool test_elsewhere(long unused)
+{
+	return set_up_on_cpu_1() && expect(client->ops[0].cpu != 1) &&
+	       expect(client->ops[1].cpu != 1);
+}
+
 static const struct {
 	const char *name;
 	bool (*run)(long arg);
@@ -299,7 +331,9 @@ static const struct {
 	{ "polling/softirq", test_context, IB_POLL_SOFTIRQ },
 	{ "polling/workqueue", test_context, IB_POLL_WORKQUEUE },
 	{ "polling/unbound", test_context, IB_POLL_UNBOUND_WORKQUEUE },
-	{ "polling/vectors", test_vectors },
+	{ "cpus/vectors", test_vectors },
+	{ "cpus/prompt", test_prompt },
+	{ "cpus/elsewhere", test_elsewhere },
 	{ "register/again", test_register_again },
 	{ "register/other-pd", test_other_pd },
 	{ "refused/dma-key", test_misuse, DMA_KEY },

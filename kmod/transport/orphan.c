@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Sockets that outlive their connections. Once a socket has been released, TCP
+ * answers data with a reset and drops what it has not delivered (RFC 1122 section
+ * 4.2.2.13). So an orphan stays open, and drops the data, until the peer closes.
+ */
+#include "transport/socket.h"
+
+#define MAX_ORPHANS 16384
+
+struct orphan {
+	struct list_head node;
+	struct socket *sock;
+	struct wait_queue_entry wait;
+	struct delayed_work work;
+	unsigned long deadline;
+};
+
+/* Guards the list and the count. */
+static DEFINE_SPINLOCK(orphans_lock);
+static LIST_HEAD(orphans);
+static u32 orphan_count;
+static bool exiting;
+static DECLARE_WAIT_QUEUE_HEAD(all_released);
+
+/* The socket is locked. A FIN takes a sequence number, but is not data. */
+bool weft_socket_undelivered(const struct sock *sk)
+{
+	const int fin_is_out = TCPF_FIN_WAIT1 | TCPF_CLOSING | TCPF_LAST_ACK;
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	return sk->sk_state != TCP_CLOSE &&
+	       tp->write_seq - tp->snd_una > !!(BIT(sk->sk_state) & fin_is_out);
+}
+
+static int drop_skb(read_descriptor_t *desc, struct sk_buff *skb,
+		    unsigned int offset, size_t length)
+{
+	return length;
+}
+
+/* Returns true if the peer can send no more, and has had all of ours. */
+static bool drain(struct sock *sk)
+{
+	bool finished;
+
+	lock_sock(sk);
+	tcp_read_sock(sk, &(read_descriptor_t){ .count = 1 }, drop_skb);
+	finished = sk->sk_shutdown & RCV_SHUTDOWN &&
+		   !weft_socket_undelivered(sk);
+	release_sock(sk);
+	return finished;
+}
+
+static void give_up(struct sock *sk)
+{
+	bool undelivered;
+
+	lock_sock(sk);
+	undelivered = weft_socket_undelivered(sk);
+	release_sock(sk);
+	if (undelivered)
+		sock_no_linger(sk);
+}
+
+static void release(struct orphan *orphan)
+{
+	spin_lock(&orphans_lock);
+	list_del(&orphan->node);
+	spin_unlock(&orphans_lock);
+	remove_wait_queue(&orphan->sock->wq.wait, &orphan->wait);
+	/* Only the list and the wait queue could have queued it again. */
+	cancel_delayed_work(&orphan->work);
+	sock_release(orphan->sock);
+	kfree(orphan);
+
+	spin_lock(&orphans_lock);
+	WRITE_ONCE(orphan_count, orphan_count - 1);
+	spin_unlock(&orphans_lock);
+	wake_up(&all_released);
+}
+
+static void orphan_work(struct work_struct *work)
+{
+	struct orphan *orphan = container_of(work, typeof(*orphan), work.work);
+	long left = orphan->deadline - jiffies;
+
+	if (drain(orphan->sock->sk) || READ_ONCE(exiting)) {
+		release(orphan);
+	} else if (left <= 0) {
+		give_up(orphan->sock->sk);
+		release(orphan);
+	} else {
+		queue_delayed_work(weft_control_wq, &orphan->work, left);
+	}
+}
+
+static int on_wake(struct wait_queue_entry *wait, unsigned int mode, int flags,
+		   void *key)
+{
+	struct orphan *orphan = container_of(wait, typeof(*orphan), wait);
+
+	mod_delayed_work(weft_control_wq, &orphan->work, 0);
+	return 0;
+}
+
+static bool keep(struct socket *sock, unsigned int timeout_ms)
+{
+	struct orphan *orphan = kmalloc(sizeof(*orphan), GFP_NOIO);
+	bool kept;
+
+	if (!orphan)
+		return false;
+	orphan->sock = sock;
+	orphan->deadline = jiffies + msecs_to_jiffies(timeout_ms);
+	init_waitqueue_func_entry(&orphan->wait, on_wake);
+	INIT_DELAYED_WORK(&orphan->work, orphan_work);
+
+	/* The lock also keeps the work from freeing the orphan meanwhile. */
+	spin_lock(&orphans_lock);
+	kept = orphan_count < MAX_ORPHANS;
+	if (kept) {
+		orphan_count++;
+		list_add(&orphan->node, &orphans);
+		add_wait_queue(&sock->wq.wait, &orphan->wait);
+		queue_delayed_work(weft_control_wq, &orphan->work, 0);
+	}
+	spin_unlock(&orphans_lock);
+	if (!kept)
+		kfree(orphan);
+	return kept;
+}
+
+/* With no room for an orphan, TCP still delivers to a peer that sends nothing. */
+void weft_orphan_close(struct socket *sock, unsigned int timeout_ms)
+{
+	kernel_sock_shutdown(sock, SHUT_WR);
+	if (drain(sock->sk) || !timeout_ms || !keep(sock, timeout_ms))
+		sock_release(sock);
+}
+
+/* Leaves them all to TCP. A queue that is being destroyed would refuse their work. */
+void weft_orphans_exit(void)
+{
+	struct orphan *orphan;
+
+	spin_lock(&orphans_lock);
+	WRITE_ONCE(exiting, true);
+	list_for_each_entry(orphan, &orphans, node)
+		mod_delayed_work(weft_control_wq, &orphan->work, 0);
+	spin_unlock(&orphans_lock);
+	wait_event(all_released, !READ_ONCE(orphan_count));
+}

@@ -51,6 +51,7 @@ static long held_by_slow_consumer(long size, long rounds)
 
 	allow_seconds(600);
 	expect_ok(link_set(HOST_B, "receive_wait_ms", "3600000"));
+	expect_ok(link_set(HOST_A, "peer_timeout_ms", "3600000"));
 	network_sysctl(HOST_B, "tcp_rmem", "4096 6000000 6000000");
 	slow = pair_connect(NULL);
 	other = pair_connect(NULL);

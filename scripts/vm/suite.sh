@@ -5,15 +5,17 @@
 
 counts='^([0-9]+) passed, ([0-9]+) failed, ([0-9]+) skipped$'
 
-# enqueue QUEUE LABEL TEST...
+# enqueue QUEUE LABEL TEST...: a ticket's name sorts it by how long its test took
+# last time, so that the longest does not start last. An unknown one goes first.
 enqueue()
 {
-	local name result
+	local name result seconds
 
-	mkdir -p "$out/queues/$1" "$out/results"
+	mkdir -p "$out/queues/$1" "$out/results" "$cache/durations"
 	for name in "${@:3}"; do
 		result=$2-${name//\//-}
-		echo "$name" >"$out/queues/$1/$result"
+		seconds=$(cat "$cache/durations/$result" 2>/dev/null) || true
+		echo "$name" >"$out/queues/$1/$((199999 - ${seconds:-99999})):$result"
 		: >"$out/results/$result"
 	done
 }
@@ -37,6 +39,8 @@ test_guest()
 	boot "$1" "$2" "${4:-:}; /src/scripts/vm/take-tests $3" | while read -r result; do
 		if [ -f "$out/results/$result" ]; then
 			show_result "$result"
+			sed -n 's/^# .* took \([0-9]*\) s$/\1/p' "$out/results/$result" |
+				tail -n 1 >"$cache/durations/$result"
 		else
 			echo "$result"
 		fi
@@ -74,18 +78,22 @@ allowed_cpus()
 		while IFS=- read -r first last; do seq "$first" "${last:-$first}"; done | xargs
 }
 
-# run_lanes KERNEL...: a test mostly keeps one core busy, so JOBS guests run side
-# by side. One lane sees to the other kernels before it helps with the first.
+# run_lanes KERNEL...: JOBS guests run side by side. Tests spend much of their time
+# waiting, so two guests share a core. Half of the lanes see to the other kernels,
+# each starting with a different one, before they help with the first.
 run_lanes()
 {
-	local jobs=${JOBS:-$(($(nproc) > 1 ? 2 : 1))} waiting=("$out/queues"/*/*) i
+	local jobs=${JOBS:-$(($(nproc) > 1 ? 4 : 2))} waiting=("$out/queues"/*/*) i
 
 	(($# > 0)) || return 0
 	((jobs <= ${#waiting[@]})) || jobs=${#waiting[@]}
-	for ((i = 1; i < jobs; i++)); do
-		lane $i "$@" &
+	for ((i = 0; i < jobs; i++)); do
+		if ((2 * i < jobs)); then
+			lane $i "${@:i + 2}" "${@:2}" "$1" &
+		else
+			lane $i "$@" &
+		fi
 	done
-	lane 0 "${@:2}" "$1"
 	wait
 }
 

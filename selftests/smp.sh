@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The cases of other tests that need two CPUs to race on.
-# guest: smp
+# guest: smp checked
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/lib.sh"
 (($(nproc) > 1)) || skip_all "needs two CPUs"

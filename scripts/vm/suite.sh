@@ -116,8 +116,12 @@ run_counted()
 {
 	(($# > 0)) || return 0
 	enqueue counted "$(kernel_version "$bench_kernel")" "$@"
-	say "Booting a guest that counts instructions"
-	ICOUNT=1 test_guest counted "$bench_kernel" counted
+	say "Booting guests that count instructions"
+	(
+		(($# == 1)) || ICOUNT=1 empty_queue counted "$bench_kernel" 1 &
+		ICOUNT=1 empty_queue counted "$bench_kernel" 0
+		wait
+	)
 }
 
 # build_native WHAT TARGET...
@@ -177,20 +181,20 @@ add_up()
 	((failed == 0 && passed > 0))
 }
 
-# guest_of TEST: uml, qemu, smp, counted or hosts, and "stock" if it is part of the
-# main job. "smp on KERNEL" is for a test that needs that one.
+# guest_of TEST: what it needs, as CONTRIBUTING.md describes.
 guest_of()
 {
 	sed -n 's/^# guest: //p' "$tree/selftests/${1%%@*}.sh"
 }
 
-# choose_kernels QEMU_KERNEL: the tests run on $kernel. If that is User-Mode Linux,
-# those that need QEMU run on the other.
+# choose_kernels CHECKED_KERNEL: the tests run on $kernel. If that is User-Mode
+# Linux, those that need QEMU run on 6.12, and those marked "checked" on this one.
+# The checks slow an emulated kernel down about eightfold, so few are marked.
 choose_kernels()
 {
 	kernel=$(kernel_name "${KERNEL:-uml}")
-	qemu_kernel=$kernel
-	! is_uml "$kernel" || qemu_kernel=$1
+	qemu_kernel=$kernel checked_kernel=$kernel
+	! is_uml "$kernel" || qemu_kernel=trixie checked_kernel=$1
 }
 
 # run_suite TESTS [STOCK_KERNEL...]
@@ -208,8 +212,10 @@ run_suite()
 		counted) counted+=("$name") on=$bench_kernel ;;
 		uml) tests[$kernel]+=" $name" on=$kernel ;;
 		smp) smp[$qemu_kernel]+=" $name" ;;
+		"smp checked") smp[$checked_kernel]+=" $name" ;;
 		"smp on "*) smp[$(kernel_name "${guest##* }")]+=" $name" ;;
 		qemu) tests[$qemu_kernel]+=" $name" on=$qemu_kernel ;;
+		"qemu checked") tests[$checked_kernel]+=" $name" ;;
 		*) die "selftests/$name.sh lacks a line '# guest: uml', or qemu, smp, counted or hosts" ;;
 		esac
 		[ "${name##*/}" != release ] || releases[$on]=yes
@@ -218,7 +224,7 @@ run_suite()
 			[[ "${tests[$on]:-} " == *" $name "* ]] || tests[$on]+=" $name"
 		done
 	done
-	for name in "$kernel" "$qemu_kernel" "${!tests[@]}"; do
+	for name in "$kernel" "$checked_kernel" "$qemu_kernel" "${!tests[@]}"; do
 		[[ ! -v "tests[$name]" || " ${lanes[*]} " == *" $name "* ]] || lanes+=("$name")
 	done
 	mapfile -t kernels < <(printf '%s\n' "${lanes[@]}" "${!smp[@]}" ${hosts:+"$qemu_kernel"} \
@@ -299,9 +305,9 @@ run_soak()
 {
 	local result
 
-	result=$(kernel_version "$qemu_kernel")-soak
+	result=$(kernel_version "$checked_kernel")-soak
 	say "Soaking for $minutes minutes"
-	CPUS=${CPUS:-4} boot soak "$qemu_kernel" "measure/soak.sh $minutes ${SEED:-1}" \
+	CPUS=${CPUS:-4} boot soak "$checked_kernel" "measure/soak.sh $minutes ${SEED:-1}" \
 		>"$out/results/$result" 2>&1 && echo "1 passed, 0 failed, 0 skipped" >>"$out/results/$result"
 	show_result "$result"
 }
@@ -309,9 +315,12 @@ run_soak()
 run_all_long_tests()
 {
 	local list
+	local -x WEFT_COVERAGE=1
 
-	list=$(list_tests -a && list_tests -a long timed hosts)
-	run_suite "$list" trixie bookworm trixie-backports
+	prepare "$checked_kernel" trixie "$bench_kernel"
+	build "$checked_kernel"
+	build "$bench_kernel"
+	mkdir -p "$out/results"
 	# None of these depends on the host's speed, so they share it.
 	(run_fuzzers) &
 	run_soak &
@@ -321,6 +330,8 @@ run_all_long_tests()
 	"$tree/scripts/test-provider" >"$out/results/rdma-core" 2>&1 || true
 	show_result rdma-core
 	wait
+	list=$(list_tests -a && list_tests -a long timed hosts)
+	run_suite "$list" trixie bookworm trixie-backports
 	# Coverage is judged only when all the tests have had their part in it.
 	if [[ $kernel == @(uml|debug) ]]; then
 		in_root /src/scripts/vm/coverage "$root_out" >"$out/results/coverage"

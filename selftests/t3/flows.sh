@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # weft_t3 on the model of a T3, as client (a) and as server (b): which flows it
 # takes, and how they end. traffic.sh has the programs and the other peers.
-# guest: qemu
+# guest: qemu checked
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/lib/t3.sh

@@ -2,8 +2,8 @@
 # Tests are found by wildcard, so adding one needs no change here:
 #   NAME.sh, DIR/NAME.sh  a test
 #   DIR/NAME.c            a program for tests, linked with DIR/lib/ and lib/
-#   unit/NAME.c           a test of the protocol engine, which needs no module
-#   fuzz/NAME.c           a libFuzzer target for the engine, which needs clang
+#   unit/NAME.c           a test of kmod/proto/, which needs no module
+#   fuzz/NAME.c           a libFuzzer target for kmod/proto/, which needs clang
 #   modules/NAME/         a kernel module, built where KDIR has headers. t3model
 #                         also needs cxgb3's source in CXGB3
 #
@@ -27,8 +27,8 @@ fuzzers := $(basename $(wildcard fuzz/*.c))
 programs := $(basename $(filter-out lib/% unit/% fuzz/% build/%,$(wildcard */*.c)))
 scripts := $(wildcard *.sh)
 more_scripts := $(wildcard */*.sh */settings)
-engine := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))
-fuzzed_engine := $(engine:$(OUTPUT)/obj/unit/%=$(OUTPUT)/obj/fuzz/%)
+proto := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))
+fuzzed_proto := $(proto:$(OUTPUT)/obj/unit/%=$(OUTPUT)/obj/fuzz/%)
 modules := $(filter-out $(if $(and $(CXGB3),$(wildcard $(CXGB3)/sge.c)),,modules/t3model),\
 	$(wildcard modules/*))
 
@@ -52,10 +52,10 @@ endef
 $(OUTPUT)/obj/%.o: %.c
 	$(compile)
 
-$(engine): $(OUTPUT)/obj/unit/%.o: ../kmod/%.c
+$(proto): $(OUTPUT)/obj/unit/%.o: ../kmod/%.c
 	$(compile)
 
-$(fuzzed_engine): $(OUTPUT)/obj/fuzz/%.o: ../kmod/%.c
+$(fuzzed_proto): $(OUTPUT)/obj/fuzz/%.o: ../kmod/%.c
 	$(compile)
 
 # An archive, so that a program takes only the helpers that it calls.
@@ -64,12 +64,12 @@ $(OUTPUT)/obj/lib.a: $(call objects,lib/*.c lib/*/*.c)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(addprefix $(OUTPUT)/,$(unit_tests)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o $(engine) \
+$(addprefix $(OUTPUT)/,$(unit_tests)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o $(proto) \
 		$(call objects,unit/lib/*.c) $(OUTPUT)/obj/lib.a
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-$(addprefix $(OUTPUT)/,$(fuzzers)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o $(fuzzed_engine)
+$(addprefix $(OUTPUT)/,$(fuzzers)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o $(fuzzed_proto)
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(CFLAGS) $(LDFLAGS) -o $@ $^
 

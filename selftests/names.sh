@@ -11,7 +11,7 @@ each_names_its_guest()
 
 	for name in $("${list[@]}" && "${list[@]}" counted hosts long timed); do
 		[[ $name == @(unit|fuzz)/* ]] ||
-			grep -qE '^# guest: (uml|qemu|smp|counted|hosts)( stock| on [a-z0-9.-]+)?$' "$selftests/${name%%@*}.sh" ||
+			grep -qE '^# guest: (uml|qemu|smp|counted|hosts)( stock| checked| on [a-z0-9.-]+)?$' "$selftests/${name%%@*}.sh" ||
 			fail "$name has no line '# guest: ...'"
 	done
 }

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Differences between kernels in sockets, timers and workqueues. */
+/*
+ * Differences between kernels in sockets, timers and workqueues. A driver
+ * inside the kernel tree would need none of this.
+ */
 #ifndef WEFT_COMPAT_NET_H
 #define WEFT_COMPAT_NET_H
 
 #include <linux/bvec.h>
 #include <linux/hrtimer.h>
-#include <net/addrconf.h>
 #include <net/sock.h>
 
 #include "probed.h"
@@ -16,7 +18,10 @@
 #define WEFT_WQ_PERCPU 0
 #endif
 
-/* Kernels that have sendpage may define MSG_SPLICE_PAGES, yet copy. */
+/*
+ * Gives TCP a reference to a page instead of a copy. A kernel that still has
+ * sendpage may define MSG_SPLICE_PAGES, yet copy, so it uses sendpage.
+ */
 static inline int weft_splice_page(struct socket *sock, struct page *page,
 				   u32 offset, u32 length, int flags)
 {
@@ -28,7 +33,10 @@ static inline int weft_splice_page(struct socket *sock, struct page *page,
 
 	bvec_set_page(&bvec, page, length, offset);
 	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &bvec, 1, length);
-	/* As sendpage did, pass by the security hooks, which ignore kernel sockets. */
+	/*
+	 * Bypass the security hooks, as sendpage did. They ignore kernel
+	 * sockets anyway.
+	 */
 	return sock->ops->sendmsg(sock, &msg, length);
 #endif
 }
@@ -45,27 +53,17 @@ static inline void weft_sock_hold_net(struct sock *sk)
 #endif
 }
 
-/* Keeps a socket out of I/O reclaim, and its copies in pages of its own. */
+/*
+ * Keeps a socket's allocations from starting I/O. It also makes TCP copy into
+ * the socket's own pages, since reclaim may have interrupted a use of the
+ * task's.
+ */
 static inline void weft_sock_set_noio(struct sock *sk)
 {
 	sk->sk_allocation &= ~(__GFP_IO | __GFP_FS);
 #ifdef WEFT_HAVE_TASK_FRAG_CHOICE
 	sk->sk_use_task_frag = false;
 #endif
-}
-
-/* Under RCU. ipv6_dev_find() alone passes over the netdevs that are in a VRF. */
-static inline struct net_device *weft_ipv6_owner(struct net *net,
-						 const struct in6_addr *address)
-{
-	struct net_device *netdev = ipv6_dev_find(net, address, NULL);
-
-	if (netdev)
-		return netdev;
-	for_each_netdev_rcu(net, netdev)
-		if (ipv6_dev_find(net, address, netdev))
-			return netdev;
-	return NULL;
 }
 
 /* bind and connect take a struct sockaddr or a struct sockaddr_unsized. */

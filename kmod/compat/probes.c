@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Compiled once per section by probe.sh, and never linked. */
+/*
+ * The compile probes that tell kernels apart. probe.sh compiles each section by
+ * itself, and writes the results to probed.h. Nothing here is linked.
+ */
 #include <linux/hrtimer.h>
 #include <net/sock.h>
 #include <rdma/ib_umem.h>

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Differences between kernels in the RDMA core, and what it does not offer. */
+/*
+ * Differences between kernels in the RDMA core's interfaces. A driver inside
+ * the kernel tree would need none of this.
+ */
 #ifndef WEFT_COMPAT_RDMA_H
 #define WEFT_COMPAT_RDMA_H
 
-#include <linux/sched/task.h>
-#include <rdma/ib_cache.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
-#include <rdma/iw_cm.h>
-#include <rdma/rdma_cm.h>
 #include <rdma/uverbs_ioctl.h>
 
 #include "probed.h"
@@ -81,91 +80,6 @@ static inline void weft_announce_port(struct ib_device *device,
 
 	ib_dispatch_event(&event);
 #endif
-}
-
-/* The core tells a driver only after it has destroyed the programs' objects. */
-static inline bool weft_device_is_leaving(struct ib_device *device)
-{
-	return mutex_is_locked(&device->unregistration_lock);
-}
-
-/* Older cores match an iWARP device by a GID that equals the MAC address. */
-static inline bool weft_core_matches_by_netdev(struct ib_device *device)
-{
-	const struct ib_gid_attr *attr = rdma_get_gid_attr(device, 1, 0);
-	bool matches;
-
-	if (IS_ERR(attr))
-		return false;
-	matches = rcu_access_pointer(attr->ndev);
-	rdma_put_gid_attr(attr);
-	return matches;
-}
-
-/*
- * On GID_CHANGE, a core that matches by netdev replaces every entry, and
- * rdma_cm oopses if it is looking at entry 0 just then. But it skips an entry
- * when the driver's next get_netdev gives it NULL. Returns true if that is to
- * be done: for entry 0, which is changed in place, and for any that is right.
- */
-static inline bool weft_core_may_keep_gid(struct ib_device *device, int index,
-					  const union ib_gid *gid)
-{
-	const struct ib_gid_attr *attr = rdma_get_gid_attr(device, 1, index);
-	bool same, keep;
-
-	if (IS_ERR(attr))
-		return false;
-	same = !memcmp(&attr->gid, gid, sizeof(*gid));
-	keep = rcu_access_pointer(attr->ndev) && (same || !index);
-	if (keep && !same)
-		((struct ib_gid_attr *)attr)->gid = *gid;
-	rdma_put_gid_attr(attr);
-	return keep;
-}
-
-/*
- * iw_cm tells a driver neither the namespace nor the QP's owner. Its only
- * caller is rdma_cm, whose id knows both and is the iw_cm id's context.
- */
-static inline struct rdma_cm_id *weft_rdma_id(struct iw_cm_id *id)
-{
-	return id->context;
-}
-
-static inline struct net *weft_cm_net(struct iw_cm_id *id)
-{
-	return weft_rdma_id(id)->route.addr.dev_addr.net;
-}
-
-/* The netdev that has the id's address, or zero for a wildcard. */
-static inline int weft_cm_ifindex(struct iw_cm_id *id)
-{
-	return weft_rdma_id(id)->route.addr.dev_addr.bound_dev_if;
-}
-
-/*
- * What RDMA_OPTION_ID_ACK_TIMEOUT has set, or -1. rdma_cm fills it in for any
- * mask that has its bit, and iw_cm leaves the mask alone for this state.
- */
-static inline int weft_cm_ack_timeout(struct iw_cm_id *id)
-{
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR, .timeout = U8_MAX };
-	int mask = IB_QP_TIMEOUT;
-
-	rdma_init_qp_attr(weft_rdma_id(id), &attr, &mask);
-	return attr.timeout == U8_MAX ? -1 : attr.timeout;
-}
-
-/*
- * The core's ioctl frees a context that the driver refuses, but keeps its
- * reference on the caller's task. Where the core does drop it, NULL is allowed.
- */
-static inline void weft_context_drop_task(struct ib_ucontext *context)
-{
-	if (context->res.task)
-		put_task_struct(context->res.task);
-	context->res.task = NULL;
 }
 
 #endif

@@ -1,283 +1,132 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Runs the table in proto/cm.c, and holds the one teardown. */
+/*
+ * Runs a connection's state machine: looks each CM event up in proto/cm.c, and
+ * carries out the action, under the connection's mutex. Workers call it for the
+ * events that were raised, and iwcm/ and rendezvous/ for what the consumer
+ * asks.
+ */
 #include <linux/sched/mm.h>
 
-#include "conn/rendezvous.h"
+#include "conn/conn.h"
 #include "conn/trace.h"
 
 /* How long the peer gets to read a Terminate and close. */
 #define TERMINATE_TIMEOUT_MS 1000
-
-static void release(struct kref *ref)
-{
-	struct weft_conn *conn = container_of(ref, struct weft_conn, ref);
-
-	put_net(conn->net);
-	kfree(conn->responses.slots);
-	kfree(conn->rx.receive);
-	kfree(conn);
-}
-
-void weft_conn_put(struct weft_conn *conn)
-{
-	kref_put(&conn->ref, release);
-}
-
-static void queue_holding(struct weft_conn *conn, struct workqueue_struct *wq,
-			  struct work_struct *work)
-{
-	weft_conn_get(conn);
-	if (!queue_work(wq, work))
-		weft_conn_put(conn);
-}
-
-/* Callable in any context, until teardown has stopped the caller. */
-void weft_conn_raise(struct weft_conn *conn, enum weft_cm_event event)
-{
-	/* Programs pair their QPs by the order in which requests arrive. */
-	bool ordered = !conn->rendezvous &&
-		       (event == WEFT_EV_CONNECTED ||
-			(event == WEFT_EV_START_FRAME && !conn->initiator));
-
-	set_bit(event, &conn->events);
-	/* With two queues the work can run twice at once, and cannot be flushed. */
-	queue_holding(conn, ordered ? weft_handshake_wq : weft_control_wq,
-		      &conn->event_work);
-}
-
-static void deadline_work(struct work_struct *work)
-{
-	weft_conn_raise(container_of(work, struct weft_conn,
-				     deadline_work.work),
-			WEFT_EV_TIMEOUT);
-}
-
-static void drop_deadline(struct weft_conn *conn)
-{
-	cancel_delayed_work_sync(&conn->deadline_work);
-	clear_bit(WEFT_EV_TIMEOUT, &conn->events);
-}
-
-/* On the data queue, as control work holds the mutex while it waits for this. */
-static void set_deadline(struct weft_conn *conn, u32 ms)
-{
-	drop_deadline(conn);
-	queue_delayed_work(weft_data_wq, &conn->deadline_work,
-			   msecs_to_jiffies(ms));
-}
-
-static void set_goal(struct weft_conn *conn, enum weft_goal goal)
-{
-	struct weft_qp *qp = conn->qp;
-
-	WRITE_ONCE(conn->closing, true);
-	WRITE_ONCE(conn->deaf, goal == WEFT_GOAL_TERMINATE);
-	conn->stream->ops->resume(conn->stream);
-
-	mutex_lock(&qp->send_mutex);
-	if (conn->tx.goal < goal ||
-	    (conn->tx.goal == WEFT_GOAL_HALTED && goal == WEFT_GOAL_TERMINATE))
-		conn->tx.goal = goal;
-	/* At once, so that an abort right behind finds it with TCP. */
-	if (weft_transmit(conn, SZ_128K) == WEFT_LEFT_OVER_BUDGET)
-		weft_qp_kick(qp);
-	mutex_unlock(&qp->send_mutex);
-}
-
-/* Could the peer turn out to be weft? See docs/extensions.md. */
-static bool greeting_possible(const struct weft_conn *conn)
-{
-	if (!conn->settings.extensions)
-		return false;
-	if (conn->initiator)
-		return conn->terms.rtr == WEFT_RTR_READ;
-	return conn->terms.rtr || conn->terms.revision == 1;
-}
-
-static void take_to_rts(struct weft_conn *conn)
-{
-	struct weft_qp *qp = conn->qp;
-
-	qp->attr.max_rd_atomic = conn->terms.ord;
-	qp->attr.max_dest_rd_atomic = conn->terms.ird;
-	weft_qp_allow_send_imm(qp, greeting_possible(conn));
-	weft_qp_set_state(qp, IB_QPS_RTS);
-}
 
 static int open_data_path(struct weft_conn *conn)
 {
 	struct weft_qp *qp = conn->qp;
 	int err;
 
-	/* First, as a Terminate may be due whatever else fails. */
-	weft_transmit_init(conn);
-	err = weft_responses_init(conn) ?: weft_receive_init(conn);
+	err = weft_rdmap_open(&conn->rdmap, qp, conn->stream, conn->initiator);
 	if (err) {
-		/* An accept still succeeds, so posts must be taken and flushed. */
+		/*
+		 * The consumer's accept still succeeds, so it may post. In the
+		 * error state those WQEs are flushed, instead of being refused.
+		 */
 		weft_qp_set_state(qp, IB_QPS_ERR);
 		return err;
 	}
 	conn->stream->close_timeout_ms = conn->settings.close_timeout_ms;
-	/* A copy, as the engine's module may go before the connection does. */
+	/* The name is copied, since an offload module can go before @conn does. */
 	strscpy(conn->transport, conn->stream->ops->name,
 		sizeof(conn->transport));
 	weft_count(conn->link, WEFT_OFFLOADED, weft_is_offloaded(conn->stream));
 
 	mutex_lock(&qp->send_mutex);
-	qp->sender = conn;
-	if (conn->rendezvous)
-		weft_acks_init(conn);
-	else
-		take_to_rts(conn);
+	qp->sender = &conn->rdmap.sender;
+	conn->ops->open(conn);
 	mutex_unlock(&qp->send_mutex);
 
-	/* Pairs with weft_conn_is_open(). */
+	/* Pairs with the acquire in weft_conn_is_open(). */
 	smp_store_release(&conn->open, true);
 	return 0;
 }
 
-/* Anything that came behind the start frame has been left in the stream. */
+/* The handshake paused the stream at any data behind the peer's start frame. */
 static void start_traffic(struct weft_conn *conn)
 {
 	conn->stream->ops->resume(conn->stream);
 	weft_qp_kick(conn->qp);
 }
 
+/*
+ * The initiator has an MPA reply that accepts. If it cannot agree to it, it still
+ * opens the data path, in order to send a Terminate.
+ */
 static void confirm(struct weft_conn *conn)
 {
+	struct weft_rdmap *rdmap = &conn->rdmap;
 	enum weft_fault fault;
 	int err;
 
-	drop_deadline(conn);
-	fault = weft_start_settle(&conn->handshake.wishes,
-				  &conn->handshake.peer, &conn->terms);
+	weft_conn_drop_deadline(conn);
+	fault = weft_start_settle(&conn->handshake.wanted,
+				  &conn->handshake.peer, &rdmap->agreed);
 	if (fault) {
-		conn->terms.rtr = WEFT_RTR_NONE;
-		conn->rx.broken = true;
-		weft_conn_fault(conn, fault, NULL, false);
+		rdmap->agreed.rtr = WEFT_RTR_NONE;
+		rdmap->rx.broken = true;
+		weft_rdmap_fault(rdmap, fault, NULL, false);
 	}
 	err = open_data_path(conn);
 	if (!err && !fault)
-		err = weft_report_up(conn);
+		err = weft_report_established(conn);
 	if (err)
 		weft_conn_break(conn, err, NULL);
 	else
 		start_traffic(conn);
 }
 
-/* On failure the connection stays in its lobby until it is torn down. */
-static void offer(struct weft_conn *conn)
+/*
+ * A request that cannot be passed on stays on the half-open list until its
+ * teardown, so that the listener's removal still waits for it.
+ */
+static void pass_request(struct weft_conn *conn)
 {
-	if (conn->lobby->offer(conn->lobby, conn))
+	if (conn->ops->request(conn))
 		weft_conn_raise(conn, WEFT_EV_REJECT);
 	else
-		weft_lobby_leave(conn);
+		weft_half_open_remove(conn);
 }
 
-/* iw_cm is owed ESTABLISHED from here on, even if a CLOSE follows at once. */
+/*
+ * The responder's consumer accepts. Once its call succeeds, iw_cm expects
+ * ESTABLISHED, so that is reported even if the connection breaks at once.
+ */
 static void accept(struct weft_conn *conn)
 {
+	const struct weft_conn_ops *ops = conn->ops;
 	int err;
 
-	weft_listener_forget(conn);
+	if (ops->unpublish)
+		ops->unpublish(conn);
+	weft_half_open_remove(conn);
 	if (conn->options_changed)
 		weft_conn_reattach(conn);
 	weft_handshake_reply(conn, false);
-	if (conn->terms.rtr || conn->rendezvous)
-		set_deadline(conn, conn->settings.setup_timeout_ms);
+	/* If the initiator owes us a first frame, the deadline applies to that. */
+	if (conn->rdmap.agreed.rtr || ops->up_on_first_frame)
+		weft_conn_set_deadline(conn, conn->settings.setup_timeout_ms);
 	else
-		drop_deadline(conn);
+		weft_conn_drop_deadline(conn);
 	err = open_data_path(conn);
-	if (!conn->rendezvous)
-		weft_report_up(conn);
+	if (!ops->up_on_first_frame)
+		weft_report_established(conn);
 	if (err)
 		weft_conn_break(conn, err, NULL);
 	else
 		start_traffic(conn);
 }
 
-static void stop_qp(struct weft_conn *conn)
-{
-	struct weft_qp *qp = conn->qp;
-
-	if (!conn->harmless)
-		weft_qp_set_state(qp, IB_QPS_ERR);
-	mutex_lock(&qp->send_mutex);
-	qp->sender = NULL;
-	if (conn->tx.unsent.length)
-		put_page(conn->tx.unsent.page);
-	weft_receive_stop(conn);
-	mutex_unlock(&qp->send_mutex);
-}
-
-/* After the stream's release, so that a consumer never outruns stale data. */
-static void flush_qp(struct weft_conn *conn)
-{
-	struct weft_qp *qp = conn->qp;
-
-	if (conn->harmless)
-		return;
-	mutex_lock(&qp->send_mutex);
-	weft_report_to_qp(conn);
-	if (!READ_ONCE(qp->discarding))
-		weft_qp_start_flushing(qp);
-	mutex_unlock(&qp->send_mutex);
-}
-
 /*
- * A storage client whose QP is in error sends its writes again by another path.
- * If the old ones were still delivered, they could overwrite newer data.
+ * Records a cause for the events that end a connection without having recorded
+ * one.
  */
-static bool holds_stale_data(struct weft_conn *conn)
-{
-	return conn->open && conn->qp->domain.kernel &&
-	       !READ_ONCE(conn->qp->discarding) &&
-	       conn->stream->ops->undelivered(conn->stream);
-}
-
-/*
- * The listener, the link and the QP each wait for the connections that they
- * can find, so those go on being valid until the last steps.
- */
-static void tear_down(struct weft_conn *conn, enum weft_cm_state stage,
-		      bool reset)
-{
-	struct weft_stream *stream = conn->stream;
-
-	if (stream)
-		stream->ops->detach(stream);
-	drop_deadline(conn);
-	if (conn->rendezvous)
-		reset = weft_rendezvous_part(conn, reset);
-	if (conn->qp)
-		stop_qp(conn);
-	if (stream)
-		weft_stream_release(stream, reset || holds_stale_data(conn));
-	conn->stream = NULL;
-	if (conn->qp)
-		flush_qp(conn);
-	if (!conn->harmless)
-		weft_report_failure(conn, stage);
-
-	weft_listener_forget(conn);
-	if (conn->qp)
-		weft_qp_set_conn(conn->qp, NULL);
-	conn->qp = NULL;
-	if (conn->cm_id) {
-		weft_report_down(conn);
-		conn->cm_id->rem_ref(conn->cm_id);
-		conn->cm_id = NULL;
-	}
-	/* The reference that it was created with. The caller has another. */
-	weft_conn_put(conn);
-}
-
-/* Events that end a connection without having recorded a cause. */
 static void note_cause(struct weft_conn *conn, enum weft_cm_event event)
 {
 	if (event == WEFT_EV_TIMEOUT)
 		weft_conn_note(conn, -ETIMEDOUT, "timed out");
-	else if (event == WEFT_EV_FIN && !conn->announced)
+	else if (event == WEFT_EV_FIN && !conn->established)
 		weft_conn_note(conn, -ECONNRESET, "closed by the peer");
 	else if (event == WEFT_EV_EVICT)
 		weft_conn_note(conn, -EBUSY, "the listener is full, or gone");
@@ -294,7 +143,7 @@ static void act(struct weft_conn *conn, enum weft_cm_state from,
 	case WEFT_DO_NOTHING:
 		break;
 	case WEFT_DO_DIAL:
-		set_deadline(conn, timeout);
+		weft_conn_set_deadline(conn, timeout);
 		weft_conn_dial(conn);
 		break;
 	case WEFT_DO_REDIAL:
@@ -303,16 +152,16 @@ static void act(struct weft_conn *conn, enum weft_cm_state from,
 	case WEFT_DO_FALL_BACK:
 		weft_conn_fall_back(conn);
 		break;
-	case WEFT_DO_PICK_UP:
-		set_deadline(conn, timeout);
+	case WEFT_DO_ATTACH:
+		weft_conn_set_deadline(conn, timeout);
 		weft_conn_attach(conn);
 		break;
 	case WEFT_DO_REQUEST:
 		weft_handshake_request(conn);
 		break;
-	case WEFT_DO_OFFER:
-		set_deadline(conn, timeout);
-		offer(conn);
+	case WEFT_DO_PASS_REQUEST:
+		weft_conn_set_deadline(conn, timeout);
+		pass_request(conn);
 		break;
 	case WEFT_DO_ACCEPT:
 		accept(conn);
@@ -321,32 +170,31 @@ static void act(struct weft_conn *conn, enum weft_cm_state from,
 		confirm(conn);
 		break;
 	case WEFT_DO_DROP_DEADLINE:
-		drop_deadline(conn);
-		/* Until it has spoken, an initiator may withdraw. */
-		if (conn->rendezvous)
-			weft_report_up(conn);
+		weft_conn_drop_deadline(conn);
+		if (conn->ops->up_on_first_frame)
+			weft_report_established(conn);
 		break;
 	case WEFT_DO_DRAIN:
 		weft_qp_set_state(conn->qp, IB_QPS_SQD);
-		set_deadline(conn, timeout);
-		set_goal(conn, WEFT_GOAL_CLOSE);
+		weft_conn_set_deadline(conn, timeout);
+		weft_rdmap_close(&conn->rdmap);
 		break;
 	case WEFT_DO_TERMINATE:
 		weft_qp_set_state(conn->qp, IB_QPS_ERR);
-		set_deadline(conn, TERMINATE_TIMEOUT_MS);
-		set_goal(conn, WEFT_GOAL_TERMINATE);
+		weft_conn_set_deadline(conn, TERMINATE_TIMEOUT_MS);
+		weft_rdmap_terminate(&conn->rdmap);
 		break;
 	case WEFT_DO_REJECT:
 		weft_handshake_reply(conn, true);
 		fallthrough;
 	case WEFT_DO_CLOSE:
 	case WEFT_DO_RESET:
-		tear_down(conn, from, action == WEFT_DO_RESET);
+		weft_conn_tear_down(conn, from, action == WEFT_DO_RESET);
 		break;
 	}
 }
 
-/* The only place where the state changes. */
+/* Handles one event. This is the only writer of the connection's state. */
 static void step(struct weft_conn *conn, enum weft_cm_event event)
 {
 	struct weft_cm_move move = weft_cm_move(conn->state, event);
@@ -361,12 +209,16 @@ static void step(struct weft_conn *conn, enum weft_cm_event event)
 	conn->state = move.next;
 	if (move.next == WEFT_CM_CLOSED)
 		note_cause(conn, event);
-	/* Storage clients reconnect while memory is being reclaimed. */
+	/*
+	 * A storage client may reconnect while memory reclaim waits for its
+	 * I/O, so our allocations must not start more I/O.
+	 */
 	noio = memalloc_noio_save();
 	act(conn, from, move.action);
 	memalloc_noio_restore(noio);
 }
 
+/* Handles the events that have been raised, in the order of their enum. */
 static void catch_up(struct weft_conn *conn)
 {
 	unsigned long events;
@@ -374,7 +226,10 @@ static void catch_up(struct weft_conn *conn)
 	while ((events = READ_ONCE(conn->events))) {
 		enum weft_cm_event event = __ffs(events);
 
-		/* Orders what the event's sender wrote before what we read. */
+		/*
+		 * This is a full barrier, so step() sees what was written
+		 * before the event was raised.
+		 */
 		if (test_and_clear_bit(event, &conn->events))
 			step(conn, event);
 	}
@@ -390,7 +245,10 @@ static void event_work(struct work_struct *work)
 	weft_conn_put(conn);
 }
 
-/* Handles @event before it returns. The caller holds a reference. */
+/*
+ * Handles any pending events and then @event, before it returns. The caller
+ * holds a reference.
+ */
 void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event)
 {
 	mutex_lock(&conn->mutex);
@@ -400,8 +258,9 @@ void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event)
 }
 
 /*
- * Aborts a dial that has got no further than @latest. Returns true if the
- * connection is gone, for that reason or any other.
+ * Aborts the connection, unless its state comes after @latest in enum
+ * weft_cm_state. Returns true if the connection is closed, for that reason or
+ * any other.
  */
 bool weft_conn_withdraw(struct weft_conn *conn, enum weft_cm_state latest)
 {
@@ -416,12 +275,19 @@ bool weft_conn_withdraw(struct weft_conn *conn, enum weft_cm_state latest)
 	return gone;
 }
 
-/* It leaves the request to the handshake queue, or that could overtake others. */
+/*
+ * Handles only CONNECT. Handling CONNECTED too would send this MPA request
+ * ahead of earlier ones that wait on weft_handshake_wq.
+ */
 static void dial_work(struct work_struct *work)
 {
 	struct weft_conn *conn = container_of(work, typeof(*conn), dial_work);
 
-	/* Whoever else has it is closing, and must not hold up the queue. */
+	/*
+	 * Before the dial, only an abort or a disconnect can hold the mutex.
+	 * There is then nothing to dial, and waiting would hold up all other
+	 * dials.
+	 */
 	if (mutex_trylock(&conn->mutex)) {
 		step(conn, WEFT_EV_CONNECT);
 		mutex_unlock(&conn->mutex);
@@ -429,14 +295,20 @@ static void dial_work(struct work_struct *work)
 	weft_conn_put(conn);
 }
 
-/* Its first reference is dropped by teardown. */
-struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net)
+static void raise_for_rdmap(struct weft_rdmap *rdmap, enum weft_cm_event event)
 {
-	struct weft_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+	weft_conn_raise(container_of(rdmap, struct weft_conn, rdmap), event);
+}
 
-	if (!conn)
-		return NULL;
+/*
+ * @conn is zeroed. It starts with one reference, which teardown drops. Until it
+ * has a stream or a QP, the caller may drop that instead.
+ */
+void weft_conn_init(struct weft_conn *conn, const struct weft_conn_ops *ops,
+		    struct weft_link *link, struct net *net)
+{
 	kref_init(&conn->ref);
+	conn->ops = ops;
 	conn->link = link;
 	conn->net = get_net(net);
 	spin_lock(&link->settings_lock);
@@ -444,82 +316,61 @@ struct weft_conn *weft_conn_create(struct weft_link *link, struct net *net)
 	spin_unlock(&link->settings_lock);
 	INIT_WORK(&conn->dial_work, dial_work);
 	INIT_WORK(&conn->event_work, event_work);
-	INIT_DELAYED_WORK(&conn->deadline_work, deadline_work);
+	weft_conn_init_deadline(conn);
 	mutex_init(&conn->mutex);
-	spin_lock_init(&conn->failure_lock);
 	weft_handshake_init(conn);
-	return conn;
+	weft_rdmap_init(&conn->rdmap, link, &conn->settings, raise_for_rdmap);
 }
 
-/* A rendezvous has no @id. */
-int weft_conn_adopt(struct weft_conn *conn, struct weft_qp *qp,
-		    struct iw_cm_id *id, const struct iw_cm_conn_param *param)
+/*
+ * Gives the connection its QP, and what to send in its MPA frame. An initiator
+ * calls this before it dials. Fails if there is too much private data.
+ */
+int weft_conn_bind(struct weft_conn *conn,
+		   const struct weft_conn_params *params)
 {
 	int err;
 
-	lockdep_assert_held(&qp->control);
+	lockdep_assert_held(&params->qp->control);
 
-	err = weft_handshake_set_data(conn, param->private_data,
-				      param->private_data_len);
+	err = weft_handshake_set_data(conn, params->data, params->data_length);
 	if (err)
 		return err;
-	conn->handshake.wishes.ird = min_t(u32, param->ird, WEFT_MAX_READS);
-	conn->handshake.wishes.ord = min_t(u32, param->ord, WEFT_MAX_READS);
-	conn->cm_id = id;
-	conn->qp = qp;
-	if (id) {
-		id->add_ref(id);
-		weft_conn_take_ack_timeout(conn, weft_cm_ack_timeout(id));
-	}
-	weft_qp_set_conn(qp, conn);
+	conn->handshake.wanted.ird = min_t(u32, params->ird, WEFT_MAX_READS);
+	conn->handshake.wanted.ord = min_t(u32, params->ord, WEFT_MAX_READS);
+	conn->qp = params->qp;
+	conn->ops->bind(conn, params->context);
+	weft_qp_set_conn(conn->qp, conn);
 	return 0;
 }
 
-int weft_conn_connect(struct weft_qp *qp, struct iw_cm_id *id,
-		      const struct iw_cm_conn_param *param)
-{
-	struct weft_conn *conn = weft_conn_create(qp->link, weft_cm_net(id));
-	int err;
-
-	if (!conn)
-		return -ENOMEM;
-	conn->initiator = true;
-	conn->tos = id->tos_set ? id->tos : 0;
-	conn->local = id->m_local_addr;
-	conn->remote = id->m_remote_addr;
-	conn->vrf = weft_link_vrf(qp->link, conn->net, weft_cm_ifindex(id));
-	err = weft_qp_note_dialler(qp) ?: weft_conn_adopt(conn, qp, id, param);
-	if (err)
-		weft_conn_put(conn);
-	else
-		/* In the worker, which may set any congestion control. */
-		queue_holding(conn, weft_dial_wq, &conn->dial_work);
-	return err;
-}
-
-int weft_conn_accept(struct weft_conn *conn, struct weft_qp *qp,
-		     struct iw_cm_id *id, const struct iw_cm_conn_param *param)
+/* Returns -ECONNRESET if the initiator has gone, or the request has timed out. */
+int weft_conn_accept(struct weft_conn *conn,
+		     const struct weft_conn_params *params)
 {
 	int err = -ECONNRESET;
 
 	mutex_lock(&conn->mutex);
 	catch_up(conn);
-	if (conn->state == WEFT_CM_OFFERED)
-		err = weft_conn_adopt(conn, qp, id, param);
+	if (conn->state == WEFT_CM_AWAIT_ACCEPT)
+		err = weft_conn_bind(conn, params);
 	if (!err)
 		step(conn, WEFT_EV_ACCEPT);
 	mutex_unlock(&conn->mutex);
 	return err;
 }
 
-/* With too much private data, the request is still rejected, but without it. */
+/*
+ * With too much private data this returns an error, but still rejects the
+ * request, without the data.
+ */
 int weft_conn_reject(struct weft_conn *conn, const void *data, u32 length)
 {
 	int err = 0;
 
 	mutex_lock(&conn->mutex);
 	catch_up(conn);
-	if (conn->state == WEFT_CM_OFFERED)
+	if (conn->state == WEFT_CM_AWAIT_ACCEPT)
 		err = weft_handshake_set_data(conn, data, length);
 	step(conn, WEFT_EV_REJECT);
 	mutex_unlock(&conn->mutex);

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Sends and gathers MPA start frames. */
-#include "conn/stage.h"
+/*
+ * MPA set-up: sends our request or reply, and gathers the peer's. control.c
+ * sends, and stream.c passes in what arrives before the connection is open. The
+ * format and the negotiation are in proto/start.c.
+ */
+#include "conn/conn.h"
 
 void weft_handshake_init(struct weft_conn *conn)
 {
 	const struct weft_settings *settings = &conn->settings;
 
-	conn->handshake.wishes = (struct weft_wishes){
+	conn->handshake.wanted = (struct weft_mpa_wanted){
 		.revision = settings->mpa_revision,
 		.crc = settings->crc,
 		.markers = settings->markers,
@@ -19,7 +23,7 @@ int weft_handshake_set_data(struct weft_conn *conn, const void *data,
 			    u32 length)
 {
 	struct weft_handshake *handshake = &conn->handshake;
-	bool enhanced = conn->initiator ? handshake->wishes.revision == 2 :
+	bool enhanced = conn->initiator ? handshake->wanted.revision == 2 :
 					  handshake->peer.enhanced;
 
 	if (length + (enhanced ? WEFT_START_ENHANCED : 0) >
@@ -31,31 +35,38 @@ int weft_handshake_set_data(struct weft_conn *conn, const void *data,
 	return 0;
 }
 
-static void judge_request(struct weft_conn *conn)
+static void check_request(struct weft_conn *conn)
 {
 	struct weft_handshake *handshake = &conn->handshake;
 
-	if (handshake->peer.revision > handshake->wishes.revision)
+	if (handshake->peer.revision > handshake->wanted.revision)
 		weft_conn_break(conn, -EPROTONOSUPPORT,
 				"MPA revision 2 is turned off");
 	else
 		weft_conn_raise(conn, WEFT_EV_START_FRAME);
 }
 
-static bool names_our_qps(struct weft_handshake *handshake)
+static void accept_reply(struct weft_conn *conn)
 {
-	return weft_hello_decode(&handshake->peer_hello, &handshake->peer) &&
-	       weft_hello_judge(&handshake->hello, &handshake->peer_hello,
-				true) == WEFT_HELLO_FITS;
+	const struct weft_conn_ops *ops = conn->ops;
+	const char *cause = ops->check_reply ? ops->check_reply(conn) : NULL;
+
+	if (cause)
+		weft_conn_break(conn, -EPROTO, cause);
+	else
+		weft_conn_raise(conn, WEFT_EV_START_FRAME);
 }
 
-static void judge_reply(struct weft_conn *conn)
+static void check_reply(struct weft_conn *conn)
 {
 	const struct weft_start *reply = &conn->handshake.peer;
-	u8 revision = conn->handshake.wishes.revision;
+	u8 revision = conn->handshake.wanted.revision;
 
-	if (reply->revision < revision && !conn->rendezvous) {
-		/* It has taken the enhanced bytes for private data. */
+	if (reply->revision < revision && conn->ops->may_downgrade) {
+		/*
+		 * A revision 1 peer has taken our four bytes of IRD and ORD for
+		 * private data, so this connection cannot be used.
+		 */
 		weft_conn_raise(conn, WEFT_EV_DOWNGRADE);
 	} else if (reply->reject) {
 		weft_conn_note(conn, -ECONNREFUSED, "rejected by the peer");
@@ -64,14 +75,12 @@ static void judge_reply(struct weft_conn *conn)
 		   reply->enhanced != (revision == 2)) {
 		weft_conn_break(conn, -EPROTO,
 				"the MPA reply does not fit the request");
-	} else if (conn->rendezvous && !names_our_qps(&conn->handshake)) {
-		weft_conn_break(conn, -EPROTO, "the reply is not from that QP");
 	} else {
-		weft_conn_raise(conn, WEFT_EV_START_FRAME);
+		accept_reply(conn);
 	}
 }
 
-static void judge(struct weft_conn *conn, enum weft_start_verdict verdict)
+static void check_frame(struct weft_conn *conn, enum weft_start_verdict verdict)
 {
 	static const char *const causes[] = {
 		[WEFT_START_BAD_KEY] = "the peer does not speak MPA",
@@ -84,13 +93,16 @@ static void judge(struct weft_conn *conn, enum weft_start_verdict verdict)
 		conn->handshake.peer = (struct weft_start){};
 		weft_conn_break(conn, -EPROTO, causes[verdict]);
 	} else if (conn->initiator) {
-		judge_reply(conn);
+		check_reply(conn);
 	} else {
-		judge_request(conn);
+		check_request(conn);
 	}
 }
 
-/* Takes the start frame and not a byte more. */
+/*
+ * Returns the bytes taken. Whatever follows the start frame is left in the
+ * stream, which pauses until the data path is open.
+ */
 u32 weft_handshake_receive(struct weft_conn *conn, const u8 *data, u32 length)
 {
 	struct weft_handshake *handshake = &conn->handshake;
@@ -110,16 +122,19 @@ u32 weft_handshake_receive(struct weft_conn *conn, const u8 *data, u32 length)
 					    handshake->frame,
 					    handshake->received);
 		if (verdict != WEFT_START_PARTIAL)
-			judge(conn, verdict);
+			check_frame(conn, verdict);
 	}
 	return taken;
 }
 
-/* RFC 6581 section 10: a revision 1 peer hangs up without a word. */
+/*
+ * Does the stream's end, with @error, mean that the peer knows only revision 1?
+ * Such a peer closes without a reply (RFC 6581 section 10).
+ */
 bool weft_handshake_may_downgrade(const struct weft_conn *conn, int error)
 {
-	return conn->initiator && !conn->rendezvous &&
-	       conn->handshake.wishes.revision == 2 &&
+	return conn->initiator && conn->ops->may_downgrade &&
+	       conn->handshake.wanted.revision == 2 &&
 	       !conn->handshake.received &&
 	       (!error || error == -ECONNRESET || error == -EPIPE);
 }
@@ -128,17 +143,17 @@ void weft_handshake_downgrade(struct weft_conn *conn)
 {
 	struct weft_handshake *handshake = &conn->handshake;
 
-	handshake->wishes.revision = 1;
+	handshake->wanted.revision = 1;
 	handshake->peer = (struct weft_start){};
 	handshake->received = 0;
 	handshake->finished = false;
 }
 
-/* In a segment of its own, which is the only way that some RNICs take it. */
+/* Sends a start frame in a TCP segment of its own, which some RNICs require. */
 static void send_frame(struct weft_conn *conn, struct weft_start *frame)
 {
 	struct weft_stream *stream = conn->stream;
-	struct weft_stage *stage;
+	struct weft_txbuf *txbuf;
 	struct weft_batch batch;
 	u8 *buffer;
 	u32 size;
@@ -146,19 +161,22 @@ static void send_frame(struct weft_conn *conn, struct weft_start *frame)
 
 	frame->data = conn->handshake.data;
 	frame->data_length = conn->handshake.data_length;
-	stage = weft_stage_enter(&buffer, &size);
-	if (!stage) {
+	txbuf = weft_txbuf_begin(&buffer, &size);
+	if (!txbuf) {
 		weft_conn_break(conn, -ENOMEM, NULL);
 		return;
 	}
 	weft_start_encode(frame, buffer);
-	weft_stage_leave(stage, ALIGN(weft_start_length(frame), 4), &batch);
+	weft_txbuf_end(txbuf, ALIGN(weft_start_length(frame), 4), &batch);
 
 	size = weft_start_length(frame);
 	sent = stream->ops->send(stream, batch.page, batch.offset, size,
 				 WEFT_END_RECORD);
 	put_page(batch.page);
-	/* If the peer has gone, the stream says so itself. */
+	/*
+	 * A negative result means that the peer has gone, which the stream
+	 * reports as an event.
+	 */
 	if (sent >= 0 && sent < size)
 		weft_conn_break(conn, -ENOBUFS, NULL);
 }
@@ -167,8 +185,11 @@ void weft_handshake_request(struct weft_conn *conn)
 {
 	struct weft_start request;
 
-	weft_start_request(&conn->handshake.wishes, &request);
-	/* What comes back has to be a reply. */
+	weft_start_request(&conn->handshake.wanted, &request);
+	/*
+	 * A socket that is connected to itself receives this frame as the
+	 * peer's reply, so it has to look like one.
+	 */
 	request.reply = conn->to_self;
 	send_frame(conn, &request);
 }
@@ -177,8 +198,8 @@ void weft_handshake_reply(struct weft_conn *conn, bool reject)
 {
 	struct weft_start reply;
 
-	weft_start_answer(&conn->handshake.wishes, &conn->handshake.peer,
-			  &reply, &conn->terms);
+	weft_start_answer(&conn->handshake.wanted, &conn->handshake.peer,
+			  &reply, &conn->rdmap.agreed);
 	reply.reject = reject;
 	send_frame(conn, &reply);
 }

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Opens a connection's stream, gives it its options, and takes its events. */
+/*
+ * Opens a connection's stream, gives it its options, and turns its events into
+ * CM events or into input for the handshake and the receiver. control.c calls
+ * it.
+ */
 #include "conn/conn.h"
 
 static void on_connected(void *owner)
@@ -17,15 +21,19 @@ static void on_declined(void *owner, enum weft_fallback why)
 
 static u32 on_data(void *owner, const void *data, u32 length)
 {
-	if (weft_conn_is_open(owner))
-		return weft_receive(owner, data, length);
-	return weft_handshake_receive(owner, data, length);
+	struct weft_conn *conn = owner;
+
+	if (weft_conn_is_open(conn))
+		return weft_receive(&conn->rdmap, data, length);
+	return weft_handshake_receive(conn, data, length);
 }
 
 static void on_data_done(void *owner)
 {
-	if (weft_conn_is_open(owner))
-		weft_receive_done(owner);
+	struct weft_conn *conn = owner;
+
+	if (weft_conn_is_open(conn))
+		weft_receive_done(&conn->rdmap);
 }
 
 static void on_writable(void *owner)
@@ -45,8 +53,7 @@ static void on_closed(void *owner, int error)
 		weft_conn_raise(conn, WEFT_EV_DOWNGRADE);
 	if (error)
 		weft_conn_break(conn, error, NULL);
-	else if (open && !conn->rx.broken && !READ_ONCE(conn->closing) &&
-		 !weft_parser_idle(&conn->rx.parser))
+	else if (open && weft_receive_is_truncated(&conn->rdmap))
 		weft_conn_break(conn, -ECONNRESET, "closed within a message");
 	else
 		weft_conn_raise(conn, WEFT_EV_FIN);
@@ -82,13 +89,14 @@ void weft_conn_attach(struct weft_conn *conn)
 	conn->stream->ops->attach(conn->stream, &options, &stream_events, conn);
 }
 
-/* That is how a stream takes new options. */
+/* Applies changed options, which a stream takes only when it is attached. */
 void weft_conn_reattach(struct weft_conn *conn)
 {
 	conn->stream->ops->detach(conn->stream);
 	weft_conn_attach(conn);
 }
 
+/* Starts connecting: on an offload adapter if one will, or else on a socket. */
 void weft_conn_dial(struct weft_conn *conn)
 {
 	struct weft_stream_options options = stream_options(conn);
@@ -98,7 +106,7 @@ void weft_conn_dial(struct weft_conn *conn)
 
 	options.cgroups = conn->qp->cgroups;
 	options.reserves = conn->qp->reserves;
-	if (!conn->fallback && !conn->rendezvous) {
+	if (!conn->fallback && conn->ops->may_offload) {
 		stream = weft_offload_connect(&ends, conn->settings.offload,
 					      &options, &conn->fallback);
 		weft_count_fallback(conn->link, conn->fallback);
@@ -122,6 +130,7 @@ static void hang_up(struct weft_conn *conn)
 	conn->stream = NULL;
 }
 
+/* The offload adapter has declined the dial, so repeat it on a socket. */
 void weft_conn_fall_back(struct weft_conn *conn)
 {
 	hang_up(conn);
@@ -129,49 +138,30 @@ void weft_conn_fall_back(struct weft_conn *conn)
 	weft_conn_dial(conn);
 }
 
+/* Dials again with MPA revision 1, and forgets how the first attempt ended. */
 void weft_conn_redial(struct weft_conn *conn)
 {
 	hang_up(conn);
 	clear_bit(WEFT_EV_FIN, &conn->events);
 	clear_bit(WEFT_EV_BROKEN, &conn->events);
-	conn->failure = (struct weft_failure){};
+	conn->rdmap.failure = (struct weft_failure){};
 	weft_handshake_downgrade(conn);
 	weft_conn_dial(conn);
 }
 
 /*
- * Keeps TCP from giving up before a QP's timeout would. It only adds to the
- * link's limit, which covers an idle connection too. Returns true if it does.
+ * Raises this connection's peer_timeout_ms, so that TCP does not give up before
+ * the QP's ACK timeout would after @retries. Returns true if it has changed, in
+ * which case the caller has to reattach the stream.
  */
-static bool extend_patience(struct weft_conn *conn, u8 retries)
+bool weft_conn_extend_peer_timeout(struct weft_conn *conn, u8 retries)
 {
-	u32 patience = weft_patience_ms(conn->qp->attr.timeout, retries);
+	u32 needed = weft_retry_timeout_ms(conn->qp->attr.timeout, retries);
 	u32 *limit = &conn->settings.peer_timeout_ms;
 
-	patience = min_t(u32, patience ?: U32_MAX, WEFT_MAX_WAIT_MS);
-	if (!*limit || patience <= *limit)
+	needed = min_t(u32, needed ?: U32_MAX, WEFT_MAX_WAIT_MS);
+	if (!*limit || needed <= *limit)
 		return false;
-	*limit = patience;
+	*limit = needed;
 	return true;
-}
-
-/* For a rendezvous whose QP is in RTS, and so has its timeout. */
-void weft_conn_heed_timeout(struct weft_conn *conn)
-{
-	mutex_lock(&conn->mutex);
-	if (conn->state == WEFT_CM_ESTABLISHED && conn->open &&
-	    extend_patience(conn, conn->qp->attr.retry_cnt)) {
-		weft_conn_reattach(conn);
-		/* For a writable event that fell in between. */
-		weft_qp_kick(conn->qp);
-	}
-	mutex_unlock(&conn->mutex);
-}
-
-void weft_conn_take_ack_timeout(struct weft_conn *conn, int timeout)
-{
-	if (timeout < 0)
-		return;
-	conn->qp->attr.timeout = min(timeout, WEFT_MAX_TIMER_CODE);
-	conn->options_changed = extend_patience(conn, WEFT_MAX_RETRIES);
 }

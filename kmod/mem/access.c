@@ -1,11 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Every access to registered memory: checks a key, its rights and its bounds,
+ * and copies under the region's lock. The transmitter and the receiver in
+ * rdmap/ call it.
+ */
 #include "mem/access.h"
 
-#include "compat/copy.h"
+#include "mem/copy.h"
 
 #define WRITES (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
 
-/* A process that hammers the word must not hold a CPU for ever. */
+/*
+ * A compare-and-swap loop gives up after this many tries, so that a process
+ * that keeps writing the word cannot hold a CPU for ever.
+ */
 #define MAX_ATOMIC_TRIES 100000
 
 static bool is_local(u32 access)
@@ -13,10 +21,9 @@ static bool is_local(u32 access)
 	return access <= IB_ACCESS_LOCAL_WRITE;
 }
 
-static __always_inline enum weft_denial judge(const struct weft_domain *domain,
-					      const struct weft_region *region,
-					      const struct weft_sge *span,
-					      u32 access)
+static __always_inline enum weft_denial
+check_access(const struct weft_domain *domain, const struct weft_region *region,
+	     const struct weft_sge *span, u32 access)
 {
 	if (!region->valid || region->stag != span->lkey)
 		return WEFT_DENIED_STAG;
@@ -37,32 +44,37 @@ static __always_inline enum weft_denial judge(const struct weft_domain *domain,
 }
 
 /*
- * A region is freed a grace period after its removal has been counted. So while
- * the count stands, whatever was found at that count is still there.
+ * Returns the region for @stag, or NULL, under RCU. It reuses the last lookup's
+ * result if no region has been removed since. That is safe because a region is
+ * freed only a grace period after its removal has been counted.
  */
-static __always_inline struct weft_region *recall(struct weft_path *path,
-						  u32 stag)
+static __always_inline struct weft_region *
+find_cached(struct weft_mem_context *context, u32 stag)
 {
-	u64 removals = atomic64_read_acquire(&path->domain.regions->removals);
+	u64 removals =
+		atomic64_read_acquire(&context->domain.regions->removals);
 
-	if (unlikely(!path->region || path->removals != removals ||
-		     path->index != weft_stag_index(stag))) {
-		path->region = weft_region_find(&path->domain, stag);
-		path->removals = removals;
-		path->index = weft_stag_index(stag);
+	if (unlikely(!context->region || context->removals != removals ||
+		     context->index != weft_stag_index(stag))) {
+		context->region = weft_region_find(&context->domain, stag);
+		context->removals = removals;
+		context->index = weft_stag_index(stag);
 	}
-	return path->region;
+	return context->region;
 }
 
-static __always_inline void enter_gate(struct weft_region *region)
-	__acquires(&region->gate)
+static __always_inline void read_lock_region(struct weft_region *region)
+	__acquires(&region->lock)
 {
 	if (unlikely(READ_ONCE(region->writer_waits)))
-		weft_region_give_way(region);
-	read_lock(&region->gate);
+		weft_region_wait_for_writers(region);
+	read_lock(&region->lock);
 }
 
-/* Returns where @addr is, and cuts @length to what is contiguous from there. */
+/*
+ * Returns the kernel address of @addr, and shortens @length to the bytes that
+ * are contiguous from there.
+ */
 static __always_inline void *locate(const struct weft_extent *extent, u64 addr,
 				    u32 *length)
 {
@@ -102,30 +114,32 @@ static __always_inline void move_extent(const struct weft_extent *extent,
 	}
 }
 
-static __always_inline enum weft_denial copy_span(struct weft_path *path,
-						  const struct weft_sge *span,
-						  u32 access, void *buffer,
-						  u32 length)
+static __always_inline enum weft_denial
+copy_span(struct weft_mem_context *context, const struct weft_sge *span,
+	  u32 access, void *buffer, u32 length)
 {
 	enum weft_denial denial = WEFT_DENIED_STAG;
 	struct weft_region *region;
 
-	/* With no DMA device, a kernel consumer's DMA addresses are virtual. */
-	if (span->lkey == WEFT_STAG_LOCAL_DMA && path->domain.kernel &&
+	/*
+	 * weft has no DMA device, so the DMA addresses that a kernel consumer
+	 * gets from the core are kernel virtual addresses.
+	 */
+	if (span->lkey == WEFT_STAG_LOCAL_DMA && context->domain.kernel &&
 	    is_local(access)) {
 		move((void *)(uintptr_t)span->addr, buffer, length, access);
 		return WEFT_GRANTED;
 	}
 
 	rcu_read_lock_bh();
-	region = recall(path, span->lkey);
+	region = find_cached(context, span->lkey);
 	if (region) {
-		enter_gate(region);
-		denial = judge(&path->domain, region, span, access);
+		read_lock_region(region);
+		denial = check_access(&context->domain, region, span, access);
 		if (!denial)
 			move_extent(&region->extent, span->addr, buffer, length,
 				    access);
-		read_unlock(&region->gate);
+		read_unlock(&region->lock);
 	}
 	rcu_read_unlock_bh();
 	return denial;
@@ -135,15 +149,18 @@ static __always_inline enum weft_denial copy_span(struct weft_path *path,
  * Checks all of @span, which is not empty, and copies its first @length bytes
  * to or from @buffer.
  */
-enum weft_denial weft_mem_copy(struct weft_path *path,
+enum weft_denial weft_mem_copy(struct weft_mem_context *context,
 			       const struct weft_sge *span, u32 access,
 			       void *buffer, u32 length)
 {
-	return copy_span(path, span, access, buffer, length);
+	return copy_span(context, span, access, buffer, length);
 }
 
-/* The list has at least @length bytes left. */
-enum weft_denial weft_mem_copy_list(struct weft_path *path,
+/*
+ * Copies @length bytes to or from the scatter/gather list at @cursor, and
+ * advances it. The caller has checked that the list has that many left.
+ */
+enum weft_denial weft_mem_copy_list(struct weft_mem_context *context,
 				    struct weft_cursor *cursor, u32 access,
 				    void *buffer, u32 length)
 {
@@ -160,7 +177,7 @@ enum weft_denial weft_mem_copy_list(struct weft_path *path,
 			continue;
 		}
 		piece = min(span.length, length);
-		denial = copy_span(path, &span, access, buffer, piece);
+		denial = copy_span(context, &span, access, buffer, piece);
 		if (denial)
 			return denial;
 		cursor->offset += piece;
@@ -170,7 +187,11 @@ enum weft_denial weft_mem_copy_list(struct weft_path *path,
 	return WEFT_GRANTED;
 }
 
-/* The longest aligned word that ends the span goes last, in one store. */
+/*
+ * Stores the last bytes of a Write. The longest aligned word that ends it is
+ * stored last, and in one store, so a program that polls it never sees half of
+ * it.
+ */
 static void store_tail(const struct weft_extent *extent,
 		       const struct weft_sge *span, u8 *bytes)
 {
@@ -196,7 +217,7 @@ static void store_tail(const struct weft_extent *extent,
 	memcpy(&last, bytes + span->length - size, size);
 	move_extent(extent, span->addr, bytes, span->length - size,
 		    IB_ACCESS_REMOTE_WRITE);
-	/* The same. */
+	/* Pairs with the program's barrier, as above. */
 	smp_wmb();
 	if (size == sizeof(u32))
 		WRITE_ONCE(((u32 *)end)[-1], last.half);
@@ -206,28 +227,31 @@ static void store_tail(const struct weft_extent *extent,
 		WRITE_ONCE(((u8 *)end)[-1], last.byte);
 }
 
-/* @span is the end of a Write, from one byte to WEFT_WORD. */
-enum weft_denial weft_mem_finish_write(struct weft_path *path,
+/* Places the end of a Write, which is @span, of one to WEFT_WORD bytes. */
+enum weft_denial weft_mem_finish_write(struct weft_mem_context *context,
 				       const struct weft_sge *span, u8 *bytes)
 {
 	enum weft_denial denial = WEFT_DENIED_STAG;
 	struct weft_region *region;
 
 	rcu_read_lock_bh();
-	region = recall(path, span->lkey);
+	region = find_cached(context, span->lkey);
 	if (region) {
-		enter_gate(region);
-		denial = judge(&path->domain, region, span,
-			       IB_ACCESS_REMOTE_WRITE);
+		read_lock_region(region);
+		denial = check_access(&context->domain, region, span,
+				      IB_ACCESS_REMOTE_WRITE);
 		if (!denial)
 			store_tail(&region->extent, span, bytes);
-		read_unlock(&region->gate);
+		read_unlock(&region->lock);
 	}
 	rcu_read_unlock_bh();
 	return denial;
 }
 
-/* CPU atomics, so that the word's local users lose no update either. */
+/*
+ * Carries out a peer's atomic with the CPU's atomic instructions, so that it is
+ * atomic against local programs too. Returns false if it cannot.
+ */
 static bool apply(const struct weft_extent *extent,
 		  const struct weft_atomic *atomic, u64 *original)
 {
@@ -254,7 +278,7 @@ static bool apply(const struct weft_extent *extent,
 	return false;
 }
 
-enum weft_denial weft_mem_atomic(struct weft_path *path,
+enum weft_denial weft_mem_atomic(struct weft_mem_context *context,
 				 const struct weft_atomic *atomic,
 				 u64 *original)
 {
@@ -263,14 +287,14 @@ enum weft_denial weft_mem_atomic(struct weft_path *path,
 	struct weft_region *region;
 
 	rcu_read_lock_bh();
-	region = recall(path, span.lkey);
+	region = find_cached(context, span.lkey);
 	if (region) {
-		enter_gate(region);
-		denial = judge(&path->domain, region, &span,
-			       IB_ACCESS_REMOTE_ATOMIC);
+		read_lock_region(region);
+		denial = check_access(&context->domain, region, &span,
+				      IB_ACCESS_REMOTE_ATOMIC);
 		if (!denial && !apply(&region->extent, atomic, original))
 			denial = WEFT_DENIED_OPERATION;
-		read_unlock(&region->gate);
+		read_unlock(&region->lock);
 	}
 	rcu_read_unlock_bh();
 	return denial;

@@ -16,7 +16,7 @@ enum weft_denial {
 	WEFT_DENIED_OPERATION,
 };
 
-/* Besides this, an access is one of enum ib_access_flags. */
+/* An access is either this, or one of enum ib_access_flags. */
 #define WEFT_ACCESS_LOCAL_READ 0
 
 /* A position in a scatter/gather list. */
@@ -25,15 +25,15 @@ struct weft_cursor {
 	u32 offset;
 };
 
-enum weft_denial weft_mem_copy(struct weft_path *path,
+enum weft_denial weft_mem_copy(struct weft_mem_context *context,
 			       const struct weft_sge *span, u32 access,
 			       void *buffer, u32 length);
-enum weft_denial weft_mem_copy_list(struct weft_path *path,
+enum weft_denial weft_mem_copy_list(struct weft_mem_context *context,
 				    struct weft_cursor *cursor, u32 access,
 				    void *buffer, u32 length);
-enum weft_denial weft_mem_finish_write(struct weft_path *path,
+enum weft_denial weft_mem_finish_write(struct weft_mem_context *context,
 				       const struct weft_sge *span, u8 *bytes);
-enum weft_denial weft_mem_atomic(struct weft_path *path,
+enum weft_denial weft_mem_atomic(struct weft_mem_context *context,
 				 const struct weft_atomic *atomic,
 				 u64 *original);
 

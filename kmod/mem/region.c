@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The life of memory regions and windows: their STags, and registering, binding
+ * and invalidating them. verbs/mr.c creates and destroys them, and WQEs change
+ * them.
+ */
 #include <linux/random.h>
 
 #include "mem/region.h"
@@ -11,32 +16,34 @@
 #define HALF_INDEX_BITS 12
 #define FEISTEL_ROUNDS 8
 
-static struct lock_class_key window_turn_key, window_gate_key;
+static struct lock_class_key window_writer_key, window_lock_key;
 
-static void shut_gate(struct weft_region *region) __acquires(&region->turn)
-	__acquires(&region->gate)
+static void write_lock_region(struct weft_region *region)
+	__acquires(&region->writer_lock) __acquires(&region->lock)
 {
-	spin_lock_bh(&region->turn);
+	spin_lock_bh(&region->writer_lock);
 	WRITE_ONCE(region->writer_waits, true);
-	write_lock(&region->gate);
+	write_lock(&region->lock);
 	WRITE_ONCE(region->writer_waits, false);
 }
 
-static void open_gate(struct weft_region *region) __releases(&region->turn)
-	__releases(&region->gate)
+static void write_unlock_region(struct weft_region *region)
+	__releases(&region->writer_lock) __releases(&region->lock)
 {
-	write_unlock(&region->gate);
-	spin_unlock_bh(&region->turn);
+	write_unlock(&region->lock);
+	spin_unlock_bh(&region->writer_lock);
 }
 
 /*
- * With softirqs off a reader overtakes waiting writers, and could for ever. So it
- * queues behind them, on a lock that lends them its priority under PREEMPT_RT.
+ * A reader with softirqs off overtakes the writers that wait for an rwlock, and
+ * could starve them. So a reader that sees a writer waiting first queues behind
+ * it on this spinlock. Under PREEMPT_RT, that also lends the writer its
+ * priority.
  */
-void weft_region_give_way(struct weft_region *region)
+void weft_region_wait_for_writers(struct weft_region *region)
 {
-	spin_lock(&region->turn);
-	spin_unlock(&region->turn);
+	spin_lock(&region->writer_lock);
+	spin_unlock(&region->writer_lock);
 }
 
 void weft_regions_init(struct weft_regions *regions)
@@ -46,8 +53,9 @@ void weft_regions_init(struct weft_regions *regions)
 }
 
 /*
- * A secret permutation of a counter. So an index is hard to guess (RFC 5042
- * section 6.1.1), and yet a stale one comes back only after all others.
+ * Returns the next STag index, as a secret permutation of a counter. So an
+ * index is hard to guess (RFC 5042 section 6.1.1), and yet a stale one is
+ * reused only after all the others.
  */
 static u32 next_index(struct weft_regions *regions)
 {
@@ -108,7 +116,7 @@ static int alloc_pages_list(struct weft_region *region, size_t pages)
 	return 0;
 }
 
-/* The new region has an STag, but is not valid yet. */
+/* Returns a region that has an STag, but is not valid yet. */
 struct weft_region *weft_region_create(struct weft_regions *regions,
 				       enum weft_region_kind kind,
 				       struct ib_pd *pd, size_t pages)
@@ -121,11 +129,11 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 		return ERR_PTR(-ENOMEM);
 	region->kind = kind;
 	region->pd = pd;
-	spin_lock_init(&region->turn);
-	rwlock_init(&region->gate);
+	spin_lock_init(&region->writer_lock);
+	rwlock_init(&region->lock);
 	if (weft_region_is_window(region)) {
-		lockdep_set_class(&region->turn, &window_turn_key);
-		lockdep_set_class(&region->gate, &window_gate_key);
+		lockdep_set_class(&region->writer_lock, &window_writer_key);
+		lockdep_set_class(&region->lock, &window_lock_key);
 	}
 
 	index = alloc_pages_list(region, pages) ? 0 : insert(regions, region);
@@ -134,13 +142,13 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 		kfree(region);
 		return ERR_PTR(-ENOMEM);
 	}
-	shut_gate(region);
+	write_lock_region(region);
 	region->stag = index << 8 | (get_random_u32() & 0xff);
-	open_gate(region);
+	write_unlock_region(region);
 	return region;
 }
 
-/* An empty region has no @umem. */
+/* Makes a process's new region valid. @umem is NULL if it is empty. */
 void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 		      u64 start, u32 access)
 {
@@ -153,58 +161,70 @@ void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 			extent->pages[count++] =
 				page_address(sg_page_iter_page(&iter));
 
-	shut_gate(region);
+	write_lock_region(region);
 	extent->start = access & IB_ZERO_BASED ? 0 : start;
 	extent->length = umem ? umem->length : 0;
 	extent->first = umem ? ib_umem_offset(umem) : 0;
 	extent->page_shift = PAGE_SHIFT;
 	region->access = access;
 	region->valid = true;
-	open_gate(region);
+	write_unlock_region(region);
 }
 
 static void close_region(struct weft_region *region)
 {
 	struct weft_region *parent = region->parent;
 
-	lockdep_assert_held_write(&region->gate);
+	lockdep_assert_held_write(&region->lock);
 
 	region->valid = false;
 	region->parent = NULL;
 	if (parent) {
-		shut_gate(parent);
+		write_lock_region(parent);
 		parent->windows--;
-		open_gate(parent);
+		write_unlock_region(parent);
 	}
 }
 
-/* While a region is being replaced, no window may come to hold it. */
+/*
+ * Marks a region that re-registration is about to replace, so that no window
+ * can be bound to it. Returns false if one is bound already.
+ */
 bool weft_region_set_retiring(struct weft_region *region, bool retiring)
 {
-	shut_gate(region);
+	write_lock_region(region);
 	retiring = retiring && !region->windows;
 	region->retiring = retiring;
-	open_gate(region);
+	write_unlock_region(region);
 	return retiring;
 }
 
-/* On success the memory is the caller's again. */
+/*
+ * Fails if a window is bound to the region. After success, no byte of its
+ * memory is touched again.
+ */
 int weft_region_destroy(struct weft_regions *regions,
 			struct weft_region *region)
 {
-	shut_gate(region);
+	write_lock_region(region);
 	if (region->windows) {
-		open_gate(region);
+		write_unlock_region(region);
 		return -EBUSY;
 	}
 	close_region(region);
-	/* Whoever has found it already must not make it valid again. */
+	/*
+	 * A WQE may have found the region already. With no PD, it cannot make
+	 * the region valid again.
+	 */
 	region->pd = NULL;
-	open_gate(region);
+	write_unlock_region(region);
 
 	xa_erase(&regions->table, weft_stag_index(region->stag));
 	atomic_dec(&regions->count);
-	/* Fully ordered, between the two: see recall() in access.c. */
+	/*
+	 * This is a full barrier between the erase and the free, which
+	 * find_cached() in access.c relies on.
+	 */
 	atomic64_inc_return(&regions->removals);
 	free_pages_list(region);
 	kfree_rcu(region, rcu);
@@ -214,7 +234,10 @@ int weft_region_destroy(struct weft_regions *regions,
 typedef bool change_fn(const struct weft_domain *domain,
 		       struct weft_region *region, const void *request);
 
-/* Calls @change inside the gate of @stag's region, if that is in our PD. */
+/*
+ * Calls @change with @stag's region locked for writing, if that region is in
+ * our PD.
+ */
 static bool change_region(const struct weft_domain *domain, u32 stag,
 			  change_fn *change, const void *request)
 {
@@ -224,10 +247,10 @@ static bool change_region(const struct weft_domain *domain, u32 stag,
 	rcu_read_lock();
 	region = weft_region_find(domain, stag);
 	if (region) {
-		shut_gate(region);
+		write_lock_region(region);
 		done = region->pd == domain->pd &&
 		       change(domain, region, request);
-		open_gate(region);
+		write_unlock_region(region);
 	}
 	rcu_read_unlock();
 	return done;
@@ -287,11 +310,11 @@ static bool attach_window(const struct weft_domain *domain,
 
 	if (!parent || parent->kind != WEFT_REGION_USER)
 		return false;
-	shut_gate(parent);
+	write_lock_region(parent);
 	allowed = may_back(parent, window, entry);
 	parent->windows += allowed;
 	extent = parent->extent;
-	open_gate(parent);
+	write_unlock_region(parent);
 	if (!allowed)
 		return false;
 
@@ -334,7 +357,9 @@ static bool bind_window(const struct weft_domain *domain,
 
 	if (!rebind(domain, window, entry))
 		return false;
-	/* The consumer owns the key's low byte, and no more. */
+	/*
+	 * The consumer chooses only the key's low byte. The rest is the index.
+	 */
 	window->stag = (window->stag & ~0xff) | (entry->key & 0xff);
 	return true;
 }
@@ -352,7 +377,10 @@ static bool may_invalidate(const struct weft_domain *domain,
 	if (region->kind != WEFT_REGION_FAST &&
 	    region->kind != WEFT_REGION_WINDOW_2)
 		return false;
-	/* Kernel consumers invalidate regions that they never registered. */
+	/*
+	 * A local invalidation of an invalid region succeeds, since kernel
+	 * consumers invalidate regions that they never registered.
+	 */
 	if (!region->valid)
 		return !remote;
 	if (region->stag != stag)

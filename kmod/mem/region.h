@@ -15,7 +15,10 @@
 /* Index 0 is never given out, so these name no region. */
 #define WEFT_STAG_LOCAL_DMA 0
 #define WEFT_STAG_NOWHERE 1
-/* Read Responses are placed by their order, so no real key goes out. */
+/*
+ * The sink STag of every Read. Responses are placed by their order, so no real
+ * key has to be disclosed to the peer.
+ */
 #define WEFT_STAG_READ_SINK 0x10
 
 enum weft_region_kind {
@@ -34,23 +37,31 @@ struct weft_extent {
 };
 
 /*
- * Found under RCU, and used inside the gate: every copy holds it for reading,
- * so that once a writer has closed the region, no byte of it moves again.
+ * A region is found under RCU, and used under its lock. Every copy holds that
+ * for reading, so once a writer has made the region invalid, no byte of it
+ * moves again.
  */
 struct weft_region {
 	enum weft_region_kind kind;
 	struct ib_pd *pd;
 	struct rcu_head rcu;
-	/* Fast regions: the pages that the next registration publishes. */
+	/*
+	 * For fast registration: the pages that the next REG_MR WQE makes
+	 * valid.
+	 */
 	struct weft_extent mapped;
 	u32 mapped_pages;
 	u32 max_pages;
 
-	/* Held by a writer from before it waits for the gate. */
-	spinlock_t turn;
+	/*
+	 * A writer takes this before @lock: see weft_region_wait_for_writers().
+	 */
+	spinlock_t writer_lock;
 	bool writer_waits;
-	/* Guards the fields below. A window's comes before its region's. */
-	rwlock_t gate;
+	/*
+	 * Guards the fields below. A region's lock nests inside its window's.
+	 */
+	rwlock_t lock;
 	bool valid;
 	bool retiring;
 	u32 stag;
@@ -88,8 +99,11 @@ weft_region_find(const struct weft_domain *domain, u32 stag)
 	return xa_load(&domain->regions->table, weft_stag_index(stag));
 }
 
-/* One owner's way to memory, which remembers the region that it last found. */
-struct weft_path {
+/*
+ * A transmitter's or a receiver's access to memory. It caches the region that
+ * it last found.
+ */
+struct weft_mem_context {
 	struct weft_domain domain;
 	struct weft_region *region;
 	u64 removals;
@@ -114,7 +128,7 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 				       struct ib_pd *pd, size_t pages);
 void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 		      u64 start, u32 access);
-void weft_region_give_way(struct weft_region *region);
+void weft_region_wait_for_writers(struct weft_region *region);
 bool weft_region_set_retiring(struct weft_region *region, bool retiring);
 int weft_region_destroy(struct weft_regions *regions,
 			struct weft_region *region);

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Encodes and decodes Acks, and converts InfiniBand's timer codes. rdmap/ack.c
+ * and the QP's timeouts use it.
+ */
 #include "proto/ack.h"
-
-#define ACK_READY 0x80
 
 void weft_ack_encode(const struct weft_ack *ack, struct weft_segment *segment)
 {
-	const struct weft_refusal *refusal = &ack->refusal;
-
 	*segment = (struct weft_segment){
 		.opcode = WEFT_OP_ACK,
 		.stag = ack->accepted,
-		.offset = refusal->number << 8 |
-			  (refusal->ready ? ACK_READY : 0) | refusal->rnr_timer,
+		.offset = weft_rnr_nak_encode(&ack->rnr_nak),
 	};
 }
 
@@ -19,13 +18,14 @@ void weft_ack_decode(struct weft_ack *ack, const struct weft_segment *segment)
 {
 	*ack = (struct weft_ack){
 		.accepted = segment->stag,
-		.refusal.number = segment->offset >> 8 & 0xff,
-		.refusal.ready = segment->offset & ACK_READY,
-		.refusal.rnr_timer = segment->offset & WEFT_MAX_TIMER_CODE,
+		.rnr_nak = weft_rnr_nak_decode(segment->offset),
 	};
 }
 
-/* IBA 9.7.5.2.8: 10, 20, 30, 40, 60, 80, 120 and so on. Code 0 is the last. */
+/*
+ * Converts an RNR timer code to microseconds. From code 1 they are 10, 20, 30,
+ * 40, 60, 80, 120 and so on, and code 0 is the longest (IBA 9.7.5.2.8).
+ */
 u32 weft_rnr_timer_us(u8 code)
 {
 	u32 step = code ?: WEFT_MAX_TIMER_CODE + 1;
@@ -39,7 +39,7 @@ u32 weft_rnr_timer_us(u8 code)
  * How long a request waits for a silent peer, or 0 for no limit. IBA 9.7.6.1.3
  * lets each try take up to four times 4.096 us << @timeout.
  */
-u32 weft_patience_ms(u8 timeout, u8 retries)
+u32 weft_retry_timeout_ms(u8 timeout, u8 retries)
 {
 	const u32 shortest_try_ms = 537;
 

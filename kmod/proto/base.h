@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What the engine needs from its surroundings, in the kernel or outside it. */
+/*
+ * What the protocol code needs from its surroundings. It is also built in user
+ * space, for the unit tests, the fuzzers and weftctl.
+ */
 #ifndef WEFT_PROTO_BASE_H
 #define WEFT_PROTO_BASE_H
 

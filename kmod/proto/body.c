@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Encodes and decodes the bodies of Read Requests, atomics, Immediates and
+ * Terminates. rdmap/ calls it.
+ */
 #include "proto/body.h"
 
 #define TERMINATE_CONTROL 4
@@ -59,7 +63,10 @@ u64 weft_atomic_apply(const struct weft_atomic *atomic, u64 original)
 {
 	u64 mask = atomic->mask;
 
-	/* A mask bit ends a field: add without it, so that nothing carries. */
+	/*
+	 * Each set bit of the mask is the top of a field. Add without those
+	 * bits, so that no carry crosses into the next field.
+	 */
 	if (atomic->opcode == WEFT_ATOMIC_FETCH_ADD)
 		return ((original & ~mask) + (atomic->data & ~mask)) ^
 		       ((original ^ atomic->data) & mask);
@@ -68,7 +75,10 @@ u64 weft_atomic_apply(const struct weft_atomic *atomic, u64 original)
 	return (original & ~mask) | (atomic->data & mask);
 }
 
-/* Vendors disagree on the half, so fill both. */
+/*
+ * Verbs have 4 bytes of immediate data, and RFC 7306 has 8. Vendors disagree
+ * about which half to use, so fill both.
+ */
 void weft_immediate_encode(__be32 value, u8 *body)
 {
 	memcpy(body, &value, sizeof(value));
@@ -112,7 +122,10 @@ u32 weft_terminate_encode(enum weft_fault fault, const u8 *fpdu,
 	return length + WEFT_READ_BODY;
 }
 
-/* Takes whatever is there: a Terminate is never answered with another. */
+/*
+ * Decodes as much as is there, and never fails: a malformed Terminate must not
+ * be answered with another.
+ */
 void weft_terminate_decode(struct weft_terminate *terminate, const u8 *body,
 			   u32 length)
 {

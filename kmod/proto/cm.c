@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The connection state machine: for each state and event, the next state and
+ * the action. conn/control.c looks moves up here and carries them out.
+ */
 #include "proto/cm.h"
 
 #define GO(state, action) { WEFT_CM_##state, WEFT_DO_##action }
@@ -11,7 +15,7 @@
 static const struct weft_cm_move moves[WEFT_CM_STATES][WEFT_CM_EVENTS] = {
 	[WEFT_CM_IDLE] = {
 		[WEFT_EV_CONNECT]	= GO(CONNECTING, DIAL),
-		[WEFT_EV_INCOMING]	= GO(AWAIT_REQUEST, PICK_UP),
+		[WEFT_EV_INCOMING]	= GO(AWAIT_REQUEST, ATTACH),
 		[WEFT_EV_CLOSE]		= RESET,
 		[WEFT_EV_ABORT]		= RESET,
 	},
@@ -34,16 +38,19 @@ static const struct weft_cm_move moves[WEFT_CM_STATES][WEFT_CM_EVENTS] = {
 		[WEFT_EV_CLOSE]		= RESET,
 		[WEFT_EV_ABORT]		= RESET,
 	},
-	/* RNICs retry with revision 1 after an RST, but not after a FIN. */
+	/*
+	 * A bad request gets an RST, because RNICs retry with MPA revision 1
+	 * after an RST, but not after a FIN.
+	 */
 	[WEFT_CM_AWAIT_REQUEST] = {
-		[WEFT_EV_START_FRAME]	= GO(OFFERED, OFFER),
+		[WEFT_EV_START_FRAME]	= GO(AWAIT_ACCEPT, PASS_REQUEST),
 		[WEFT_EV_FIN]		= RESET,
 		[WEFT_EV_BROKEN]	= RESET,
 		[WEFT_EV_TIMEOUT]	= RESET,
 		[WEFT_EV_EVICT]		= RESET,
 		[WEFT_EV_ABORT]		= RESET,
 	},
-	[WEFT_CM_OFFERED] = {
+	[WEFT_CM_AWAIT_ACCEPT] = {
 		[WEFT_EV_ACCEPT]	= GO(ESTABLISHED, ACCEPT),
 		[WEFT_EV_REJECT]	= GO(CLOSED, REJECT),
 		[WEFT_EV_FIN]		= RESET,
@@ -51,7 +58,10 @@ static const struct weft_cm_move moves[WEFT_CM_STATES][WEFT_CM_EVENTS] = {
 		[WEFT_EV_TIMEOUT]	= GO(CLOSED, REJECT),
 		[WEFT_EV_ABORT]		= RESET,
 	},
-	/* Sends complete once TCP has them, so an abort must let it deliver. */
+	/*
+	 * A Send completes once TCP has it, so even an abort closes in order,
+	 * and lets TCP deliver it.
+	 */
 	[WEFT_CM_ESTABLISHED] = {
 		[WEFT_EV_READY]		= GO(ESTABLISHED, DROP_DEADLINE),
 		[WEFT_EV_TERMINATED]	= CLOSE,
@@ -98,7 +108,7 @@ const char *weft_cm_state_name(enum weft_cm_state state)
 		[WEFT_CM_CONNECTING] = "connecting",
 		[WEFT_CM_AWAIT_REPLY] = "awaiting the MPA reply",
 		[WEFT_CM_AWAIT_REQUEST] = "awaiting the MPA request",
-		[WEFT_CM_OFFERED] = "awaiting accept",
+		[WEFT_CM_AWAIT_ACCEPT] = "awaiting accept",
 		[WEFT_CM_ESTABLISHED] = "established",
 		[WEFT_CM_CLOSING] = "closing",
 		[WEFT_CM_TERMINATING] = "terminating",

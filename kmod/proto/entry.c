@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Copies WQEs out of a process's rings, and checks the copies. queue/ calls it.
+ */
 #include "proto/entry.h"
 
 #define SEND_FLAGS                                                    \
@@ -14,7 +17,10 @@ bool weft_ring_desc_valid(const struct weft_ring_desc *desc, u32 max_slots,
 	       desc->stride % sizeof(struct weft_sge) == 0;
 }
 
-/* The compiler must not answer a later read of @copy from @shared. */
+/*
+ * The barrier keeps the compiler from serving a later read of @copy from
+ * @shared, which the process may have changed by then.
+ */
 static void copy_once(void *copy, const void *shared, size_t length)
 {
 	memcpy(copy, shared, length);
@@ -41,7 +47,10 @@ static bool send_header_valid(const struct weft_send_entry *entry, bool kernel)
 	return entry->opcode != WEFT_WR_READ_INV || entry->count;
 }
 
-/* @copy has room for @stride bytes. Its header is filled in whatever happens. */
+/*
+ * Copies a send WQE into @copy, which has room for @stride bytes. Even for a
+ * bad WQE the header is copied, so that it can be completed with its wr_id.
+ */
 enum weft_entry_verdict weft_send_copy(struct weft_send_entry *copy,
 				       const struct weft_send_entry *shared,
 				       u32 stride, bool kernel, u32 *length)

@@ -26,7 +26,10 @@ enum weft_entry_verdict {
 	WEFT_ENTRY_BAD_LENGTH,
 };
 
-/* Can a producer that has seen @tail have got to @head, now that we read @next? */
+/*
+ * Is @head possible for an honest producer, given that we have completed up to
+ * @tail and read up to @next?
+ */
 static inline bool weft_head_plausible(u32 head, u32 next, u32 tail, u32 slots)
 {
 	return head - tail <= slots && head - tail >= next - tail;

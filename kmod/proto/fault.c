@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The text of each Terminate code, and which kind of verbs error it stands for.
+ * conn/report.c calls it.
+ */
 #include "proto/fault.h"
 
 static const struct {

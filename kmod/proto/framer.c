@@ -1,10 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Builds MPA frames in a buffer: chooses each frame's length, and adds its
+ * header, markers, padding and CRC. rdmap/'s transmitter calls it.
+ */
 #include "proto/framer.h"
 
 /* RFC 5044 section 3 */
 #define MAX_ULPDU 64768
 
-/* With a @segment_size, @buffer has to go out at the start of a segment. */
+/*
+ * Starts on an empty buffer. If @segment_size is not zero, frames stay inside
+ * TCP segments of that size, so the caller must send the buffer at the start of
+ * one.
+ */
 void weft_framer_start(struct weft_framer *framer, u8 *buffer, u32 size,
 		       u32 segment_size)
 {
@@ -23,7 +31,10 @@ static u32 distance_to_marker(const struct weft_framer *framer)
 	return -framer->position % WEFT_MARKER_INTERVAL;
 }
 
-/* How many markers fall among the next @length, given their spacing in it. */
+/*
+ * Returns how many markers fall in the next @length bytes, if one follows every
+ * @spacing of those.
+ */
 static u32 count_markers(const struct weft_framer *framer, u32 length,
 			 u32 spacing)
 {
@@ -118,7 +129,7 @@ void weft_framer_seal(struct weft_framer *framer,
 		length = insert_markers(framer, fpdu, length);
 	if (framer->crc)
 		crc = ~crc32c(~0U, fpdu, length - WEFT_FPDU_CRC);
-	/* The one field that goes out low byte first. */
+	/* The CRC is the one field that goes out low byte first. */
 	weft_put32(fpdu + length - WEFT_FPDU_CRC, __builtin_bswap32(crc));
 
 	framer->used += length;

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Encodes, decodes and checks the hello of a rendezvous. rendezvous/connect.c
+ * calls it.
+ */
 #include "proto/hello.h"
 
 /* "weft?", and the version. */
@@ -35,8 +39,12 @@ bool weft_hello_decode(struct weft_hello *hello, const struct weft_start *frame)
 		hello->receive_psn) <= WEFT_NUMBER_MASK;
 }
 
-/* A responder may not be in RTS yet, and so cannot tell its PSN. */
-enum weft_hello_verdict weft_hello_judge(const struct weft_hello *ours,
+/*
+ * Checks that @theirs names our QP and comes from the one that we named. A
+ * reply's PSN is not checked, since the responder may not be in RTS yet, and so
+ * may have none.
+ */
+enum weft_hello_verdict weft_hello_check(const struct weft_hello *ours,
 					 const struct weft_hello *theirs,
 					 bool reply)
 {

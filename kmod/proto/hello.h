@@ -26,7 +26,7 @@ enum weft_hello_verdict {
 void weft_hello_encode(const struct weft_hello *hello, u8 *data);
 bool weft_hello_decode(struct weft_hello *hello,
 		       const struct weft_start *frame);
-enum weft_hello_verdict weft_hello_judge(const struct weft_hello *ours,
+enum weft_hello_verdict weft_hello_check(const struct weft_hello *ours,
 					 const struct weft_hello *theirs,
 					 bool reply);
 

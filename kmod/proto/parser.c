@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Parses a stream of MPA frames, a piece at a time, and checks all that needs
+ * no knowledge of buffers. rdmap/receive.c calls it.
+ */
 #include "proto/parser.h"
 
-/* Enough to tell how long the header is, and less than the shortest frame. */
+/* The bytes that tell how long a frame's header is. Every frame has more. */
 #define PREFIX 4
 
 enum field {
@@ -31,8 +35,9 @@ bool weft_parser_idle(const struct weft_parser *parser)
 }
 
 /*
- * Call before letting go of @input. Summing as late as this takes one pass per
- * frame and piece of input, however many fields and markers they hold.
+ * Adds the bytes that have been parsed to the CRC. The caller must call this
+ * before it lets go of @input. Leaving it so late takes one pass for each frame
+ * and piece of input, however many fields and markers they hold.
  */
 void weft_parser_leave(struct weft_parser *parser, struct weft_input *input)
 {
@@ -116,8 +121,8 @@ static enum weft_fault check_segment(const struct weft_parser *parser)
 	const struct weft_segment *segment = &parser->segment;
 	const struct weft_opcode_info *info = &weft_opcodes[segment->opcode];
 
-	if (info->traits & WEFT_RENDEZVOUS_ONLY) {
-		if (!parser->rendezvous)
+	if (info->traits & WEFT_ACKED_ONLY) {
+		if (!parser->acked)
 			return WEFT_FAULT_OPCODE;
 		if (segment->length || !segment->last)
 			return WEFT_FAULT_MALFORMED;
@@ -144,7 +149,7 @@ static void count_segment(struct weft_parser *parser)
 	u8 queue = weft_opcodes[segment->opcode].queue;
 
 	parser->in_message = !segment->last;
-	/* A Send that was refused may have been left unfinished. */
+	/* After an RNR NAK, the peer may have abandoned a Send halfway. */
 	if (segment->opcode == WEFT_OP_RESUME) {
 		parser->in_send = false;
 		parser->send_offset = 0;
@@ -171,7 +176,7 @@ static bool holds_its_header(const struct weft_parser *parser)
 	       weft_header_length(parser->header + WEFT_FPDU_LENGTH_FIELD);
 }
 
-static enum weft_step judge_header(struct weft_parser *parser)
+static enum weft_step check_header(struct weft_parser *parser)
 {
 	const u8 *ddp = parser->header + WEFT_FPDU_LENGTH_FIELD;
 	u32 payload = weft_get16(parser->header) - weft_header_length(ddp);
@@ -197,7 +202,7 @@ static enum weft_step parse_header(struct weft_parser *parser,
 	if (!gather(parser, input, available, parser->header,
 		    header_size(parser)))
 		return WEFT_STEP_MORE;
-	return judge_header(parser);
+	return check_header(parser);
 }
 
 static enum weft_step parse_prefix(struct weft_parser *parser,
@@ -213,7 +218,7 @@ static enum weft_step parse_prefix(struct weft_parser *parser,
 		return give_up(parser, WEFT_FAULT_FRAMING);
 	if (at_hand) {
 		take(parser, input, header_size(parser));
-		return judge_header(parser);
+		return check_header(parser);
 	}
 	parser->field = FIELD_HEADER;
 	return WEFT_STEP_MORE;
@@ -235,14 +240,17 @@ static enum weft_step parse_payload(struct weft_parser *parser,
 		return WEFT_STEP_MORE;
 	if (weft_segment_is(&parser->segment, WEFT_CARRIES_DATA))
 		return WEFT_STEP_PAYLOAD;
-	/* Only a Terminate can be longer, and its tail tells nothing. */
+	/*
+	 * Only a Terminate's body can be longer than @body, and weft does not
+	 * use the rest of it.
+	 */
 	if (done < WEFT_MAX_BODY)
 		memcpy(parser->body + done, input->payload,
 		       weft_min(length, WEFT_MAX_BODY - done));
 	return WEFT_STEP_MORE;
 }
 
-static enum weft_step judge_frame(struct weft_parser *parser, const u8 *crc)
+static enum weft_step check_frame(struct weft_parser *parser, const u8 *crc)
 {
 	if (parser->crc && __builtin_bswap32(weft_get32(crc)) != ~parser->sum)
 		return give_up(parser, WEFT_FAULT_CRC);
@@ -267,7 +275,7 @@ static enum weft_step parse_crc(struct weft_parser *parser,
 			 WEFT_FPDU_CRC))
 		crc = NULL;
 	input->unsummed = input->next;
-	return crc ? judge_frame(parser, crc) : WEFT_STEP_MORE;
+	return crc ? check_frame(parser, crc) : WEFT_STEP_MORE;
 }
 
 /* Returns how many of the @available bytes are left for the CRC. */

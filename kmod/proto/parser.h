@@ -33,8 +33,8 @@ struct weft_input {
 struct weft_parser {
 	bool crc;
 	bool markers;
-	bool send_imm;
-	bool rendezvous;
+	bool send_imm; /* Send with Immediate has been negotiated */
+	bool acked; /* Ack and Resume have been negotiated */
 
 	struct weft_segment segment;
 	u32 payload_left;
@@ -64,7 +64,10 @@ static inline struct weft_input weft_input(const void *data, u32 length)
 				    .unsummed = data };
 }
 
-/* Skips the rest of the frame, then reports @fault unless the CRC is bad. */
+/*
+ * Unless @fault is none, the parser skips the rest of the frame and then
+ * reports it. A bad CRC takes precedence, since it may have caused the fault.
+ */
 static inline void weft_parser_refuse(struct weft_parser *parser,
 				      enum weft_fault fault)
 {

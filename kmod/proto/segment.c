@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The table of RDMAP opcodes, and the encoding of DDP headers. The framer and
+ * the parser call it.
+ */
 #include "proto/segment.h"
 
 #include "proto/body.h"
@@ -34,8 +38,8 @@ const struct weft_opcode_info weft_opcodes[WEFT_OPCODES] = {
 	[WEFT_OP_SEND_IMM] = { .traits = SEND | WEFT_IMMEDIATE_IN_HEADER },
 	[WEFT_OP_SEND_SE_IMM] = { .traits = SEND | WEFT_SOLICITS |
 					    WEFT_IMMEDIATE_IN_HEADER },
-	[WEFT_OP_ACK] = { .traits = WEFT_TAGGED | WEFT_RENDEZVOUS_ONLY },
-	[WEFT_OP_RESUME] = { .traits = WEFT_TAGGED | WEFT_RENDEZVOUS_ONLY },
+	[WEFT_OP_ACK] = { .traits = WEFT_TAGGED | WEFT_ACKED_ONLY },
+	[WEFT_OP_RESUME] = { .traits = WEFT_TAGGED | WEFT_ACKED_ONLY },
 };
 
 void weft_segment_encode(const struct weft_segment *segment, u8 *header)

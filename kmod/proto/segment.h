@@ -7,7 +7,10 @@
 
 #define WEFT_TAGGED_HEADER 14
 #define WEFT_UNTAGGED_HEADER 18
-/* So much of the end of a Write is kept together, since programs poll it. */
+/*
+ * This many bytes at the end of a Write go in one segment, since programs poll
+ * them to learn that it has arrived.
+ */
 #define WEFT_WORD 8
 
 enum weft_opcode {
@@ -49,9 +52,9 @@ enum weft_trait {
 	WEFT_SOLICITS = BIT(3),
 	WEFT_INVALIDATES = BIT(4),
 	WEFT_IMMEDIATE_IN_HEADER = BIT(5),
-	/* It asks something of the peer, and so is counted in an Ack. */
+	/* A Send, Write, Read, atomic or Immediate. Acks count only these. */
 	WEFT_REQUESTS = BIT(6),
-	WEFT_RENDEZVOUS_ONLY = BIT(7),
+	WEFT_ACKED_ONLY = BIT(7),
 };
 
 struct weft_opcode_info {

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Encodes and decodes MPA requests and replies, and works out what the two ends
+ * agree on. conn/handshake.c and weftctl's probe call it.
+ */
 #include "proto/start.h"
 
 #define KEY_LENGTH 16
@@ -66,7 +70,10 @@ void weft_start_encode(const struct weft_start *frame, u8 *buffer)
 		       frame->data_length);
 }
 
-/* How much a partial frame can take without reaching past its end. */
+/*
+ * Returns how many more bytes can be read without passing the end of this
+ * partial frame.
+ */
 u32 weft_start_missing(const u8 *buffer, u32 length)
 {
 	if (length < WEFT_START_HEADER)
@@ -74,7 +81,10 @@ u32 weft_start_missing(const u8 *buffer, u32 length)
 	return WEFT_START_HEADER + weft_get16(buffer + 18) - length;
 }
 
-/* Judges the @length bytes that have arrived. @frame points into them. */
+/*
+ * Checks the @length bytes of a start frame that have arrived. @frame->data
+ * points into them.
+ */
 enum weft_start_verdict weft_start_decode(struct weft_start *frame, bool reply,
 					  const u8 *buffer, u32 length)
 {
@@ -113,7 +123,10 @@ enum weft_start_verdict weft_start_decode(struct weft_start *frame, bool reply,
 	return WEFT_START_WHOLE;
 }
 
-/* Read first: it is the one type that every revision 2 RNIC handles. */
+/*
+ * Read is preferred, as the one ready-to-receive type that every revision 2
+ * RNIC handles.
+ */
 static enum weft_rtr best_rtr(u8 types)
 {
 	if (types & WEFT_RTR_READ)
@@ -121,101 +134,120 @@ static enum weft_rtr best_rtr(u8 types)
 	return types & WEFT_RTR_WRITE ? WEFT_RTR_WRITE : types & WEFT_RTR_SEND;
 }
 
-void weft_start_request(const struct weft_wishes *wishes,
+void weft_start_request(const struct weft_mpa_wanted *wanted,
 			struct weft_start *request)
 {
 	*request = (struct weft_start){
-		.markers = wishes->markers,
-		.crc = wishes->crc,
-		.revision = wishes->revision,
-		.enhanced = wishes->revision == 2,
-		.peer_to_peer = wishes->rtr,
-		.rtr = wishes->rtr,
-		.ird = wishes->ird,
-		.ord = wishes->ord,
+		.markers = wanted->markers,
+		.crc = wanted->crc,
+		.revision = wanted->revision,
+		.enhanced = wanted->revision == 2,
+		.peer_to_peer = wanted->rtr,
+		.rtr = wanted->rtr,
+		.ird = wanted->ird,
+		.ord = wanted->ord,
 	};
 }
 
 /* The peer's depths, for the consumer that is to accept @request. */
-void weft_start_offer(const struct weft_wishes *wishes,
-		      const struct weft_start *request, u16 *ird, u16 *ord)
+void weft_start_peer_depths(const struct weft_mpa_wanted *wanted,
+			    const struct weft_start *request, u16 *ird,
+			    u16 *ord)
 {
-	*ird = wishes->assumed_depth;
-	*ord = wishes->assumed_depth;
+	*ird = wanted->assumed_depth;
+	*ord = wanted->assumed_depth;
 	if (request->enhanced && request->ird != WEFT_DEPTH_UNTOLD)
 		*ird = weft_min(request->ird, WEFT_MAX_READS);
 	if (request->enhanced && request->ord != WEFT_DEPTH_UNTOLD)
 		*ord = weft_min(request->ord, WEFT_MAX_READS);
 }
 
-/* What follows from the peer's frame in the same way for either role. */
-static void agree(const struct weft_wishes *wishes,
-		  const struct weft_start *peer, struct weft_terms *terms)
+/*
+ * Fills in the parameters that follow from the peer's frame in the same way for
+ * either role.
+ */
+static void agree(const struct weft_mpa_wanted *wanted,
+		  const struct weft_start *peer, struct weft_mpa_agreed *agreed)
 {
-	*terms = (struct weft_terms){
+	*agreed = (struct weft_mpa_agreed){
 		.revision = peer->revision,
-		.crc = wishes->crc || peer->crc,
+		.crc = wanted->crc || peer->crc,
 		.send_markers = peer->markers,
-		.receive_markers = wishes->markers,
-		.ird = wishes->ird,
+		.receive_markers = wanted->markers,
+		.ird = wanted->ird,
 	};
 	if (peer->enhanced) {
-		/* WEFT_DEPTH_UNTOLD is above any wish, and so leaves it alone. */
-		terms->ord = weft_min(wishes->ord, peer->ird);
+		/*
+		 * WEFT_DEPTH_UNTOLD is larger than any ORD that we want, so it
+		 * limits nothing.
+		 */
+		agreed->ord = weft_min(wanted->ord, peer->ird);
 	} else {
-		terms->ord = weft_min(wishes->ord, wishes->assumed_depth);
-		terms->ird = weft_max(wishes->ird, wishes->assumed_depth);
+		agreed->ord = weft_min(wanted->ord, wanted->assumed_depth);
+		agreed->ird = weft_max(wanted->ird, wanted->assumed_depth);
 	}
 }
 
-void weft_start_answer(const struct weft_wishes *wishes,
+void weft_start_answer(const struct weft_mpa_wanted *wanted,
 		       const struct weft_start *request,
-		       struct weft_start *reply, struct weft_terms *terms)
+		       struct weft_start *reply, struct weft_mpa_agreed *agreed)
 {
-	u8 common = request->rtr & wishes->rtr;
+	u8 common = request->rtr & wanted->rtr;
 
-	agree(wishes, request, terms);
-	/* Exactly one type: Chelsio's adapters give up on a second. */
+	agree(wanted, request, agreed);
+	/*
+	 * Reply with exactly one ready-to-receive type. Chelsio's adapters drop
+	 * the connection if they see two.
+	 */
 	if (request->peer_to_peer)
-		terms->rtr = best_rtr(common ?: request->rtr ?: WEFT_RTR_READ);
-	if (terms->rtr == WEFT_RTR_READ)
-		terms->ird = weft_max(terms->ird, 1);
+		agreed->rtr = best_rtr(common ?: request->rtr ?: WEFT_RTR_READ);
+	if (agreed->rtr == WEFT_RTR_READ)
+		agreed->ird = weft_max(agreed->ird, 1);
 
 	*reply = (struct weft_start){
 		.reply = true,
-		.markers = wishes->markers,
-		.crc = terms->crc,
+		.markers = wanted->markers,
+		.crc = agreed->crc,
 		.revision = request->revision,
 		.enhanced = request->enhanced,
 		.peer_to_peer = request->peer_to_peer,
-		.rtr = terms->rtr,
-		/* RFC 6581 section 9.1 has the opposite field echo it. */
+		.rtr = agreed->rtr,
+		/*
+		 * An untold ORD is answered with an untold IRD, and the reverse
+		 * (RFC 6581 section 9.1).
+		 */
 		.ird = request->ord == WEFT_DEPTH_UNTOLD ? WEFT_DEPTH_UNTOLD :
-							   terms->ird,
+							   agreed->ird,
 		.ord = request->ird == WEFT_DEPTH_UNTOLD ? WEFT_DEPTH_UNTOLD :
-							   terms->ord,
+							   agreed->ord,
 	};
 }
 
-/* Even after a fault, @terms says how to frame the Terminate. */
-enum weft_fault weft_start_settle(const struct weft_wishes *wishes,
+/*
+ * Works out what the initiator has agreed to by this @reply. Even after a
+ * fault, @agreed says how to frame the Terminate.
+ */
+enum weft_fault weft_start_settle(const struct weft_mpa_wanted *wanted,
 				  const struct weft_start *reply,
-				  struct weft_terms *terms)
+				  struct weft_mpa_agreed *agreed)
 {
-	agree(wishes, reply, terms);
+	agree(wanted, reply, agreed);
 	if (!reply->enhanced) {
-		/* Nothing announces it, but some RNICs wait for it. */
-		terms->rtr = wishes->rtr & WEFT_RTR_READ;
+		/*
+		 * Revision 1 cannot announce a ready-to-receive Read, but some
+		 * RNICs wait for one, so send it anyway.
+		 */
+		agreed->rtr = wanted->rtr & WEFT_RTR_READ;
 		return WEFT_FAULT_NONE;
 	}
 
-	terms->rtr = best_rtr(reply->rtr);
-	if (reply->peer_to_peer && !terms->rtr)
+	agreed->rtr = best_rtr(reply->rtr);
+	if (reply->peer_to_peer && !agreed->rtr)
 		return WEFT_FAULT_NO_RTR;
 	if (reply->ord == WEFT_DEPTH_UNTOLD)
 		return WEFT_FAULT_NONE;
 	if (reply->ord > WEFT_MAX_READS)
 		return WEFT_FAULT_IRD;
-	terms->ird = weft_max(terms->ird, reply->ord);
+	agreed->ird = weft_max(agreed->ird, reply->ord);
 	return WEFT_FAULT_NONE;
 }

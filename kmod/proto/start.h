@@ -49,7 +49,8 @@ enum weft_start_verdict {
 	WEFT_START_BAD_LENGTH,
 };
 
-struct weft_wishes {
+/* The MPA parameters that this end asks for. */
+struct weft_mpa_wanted {
 	u8 revision;
 	bool crc;
 	bool markers;
@@ -59,7 +60,8 @@ struct weft_wishes {
 	u16 assumed_depth; /* of a peer that tells none */
 };
 
-struct weft_terms {
+/* The MPA parameters that the request and the reply have settled. */
+struct weft_mpa_agreed {
 	u8 revision;
 	bool crc;
 	bool send_markers;
@@ -80,15 +82,17 @@ u32 weft_start_missing(const u8 *buffer, u32 length);
 enum weft_start_verdict weft_start_decode(struct weft_start *frame, bool reply,
 					  const u8 *buffer, u32 length);
 
-void weft_start_request(const struct weft_wishes *wishes,
+void weft_start_request(const struct weft_mpa_wanted *wanted,
 			struct weft_start *request);
-void weft_start_offer(const struct weft_wishes *wishes,
-		      const struct weft_start *request, u16 *ird, u16 *ord);
-void weft_start_answer(const struct weft_wishes *wishes,
+void weft_start_peer_depths(const struct weft_mpa_wanted *wanted,
+			    const struct weft_start *request, u16 *ird,
+			    u16 *ord);
+void weft_start_answer(const struct weft_mpa_wanted *wanted,
 		       const struct weft_start *request,
-		       struct weft_start *reply, struct weft_terms *terms);
-enum weft_fault weft_start_settle(const struct weft_wishes *wishes,
+		       struct weft_start *reply,
+		       struct weft_mpa_agreed *agreed);
+enum weft_fault weft_start_settle(const struct weft_mpa_wanted *wanted,
 				  const struct weft_start *reply,
-				  struct weft_terms *terms);
+				  struct weft_mpa_agreed *agreed);
 
 #endif

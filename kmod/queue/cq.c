@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Completion queues: adds completions, raises events, and polls for kernel
+ * consumers. Anyone who completes a WQE calls it. A process polls the ring
+ * itself.
+ */
 #include <linux/sched/isolation.h>
 #include <linux/sched/rt.h>
 
 #include "queue/cq.h"
 #include "queue/trace.h"
 
-/* How long an event waits for its CPU, and how long that is then avoided. */
-#define CPU_PATIENCE 2
+/*
+ * How long an event waits for its CPU's worker before another CPU delivers it,
+ * and for how long that CPU is then avoided.
+ */
+#define CPU_WAIT_JIFFIES 2
 #define AVOID_TIME HZ
 
 enum {
@@ -27,7 +35,10 @@ static void call_handler(struct weft_cq *cq)
 	spin_unlock_bh(&cq->handler_lock);
 }
 
-/* Whoever comes first delivers a kernel consumer's event. */
+/*
+ * Calls a kernel consumer's handler, if an event is due. Two works may race to
+ * do so, and only the first does.
+ */
 static void deliver(struct weft_cq *cq)
 {
 	spin_lock_bh(&cq->handler_lock);
@@ -47,9 +58,9 @@ static void unbound_work(struct work_struct *work)
 
 	if (!READ_ONCE(cq->event_due))
 		return;
-	if (jiffies - READ_ONCE(cq->due_since) < CPU_PATIENCE) {
+	if (jiffies - READ_ONCE(cq->due_since) < CPU_WAIT_JIFFIES) {
 		queue_delayed_work(weft_unbound_event_wq, &cq->unbound_work,
-				   CPU_PATIENCE);
+				   CPU_WAIT_JIFFIES);
 		return;
 	}
 	if (work_pending(&cq->event_work))
@@ -65,8 +76,9 @@ static bool may_use_cpu(const struct weft_cq *cq)
 }
 
 /*
- * A kernel consumer's handler leaves the polling to a thread on the CPU where it
- * is called. That must be no CPU that is isolated, or held by a real-time task.
+ * A kernel consumer's handler leaves the polling to a thread on the CPU that it
+ * is called on. So call it on the CPU of the CQ's vector, but never on one that
+ * is isolated, or that a real-time task keeps busy.
  */
 static void raise_for_kernel(struct weft_cq *cq)
 {
@@ -78,10 +90,10 @@ static void raise_for_kernel(struct weft_cq *cq)
 			WRITE_ONCE(cq->due_since, jiffies);
 		queue_work_on(cq->cpu, weft_event_wq, &cq->event_work);
 		queue_delayed_work(weft_unbound_event_wq, &cq->unbound_work,
-				   CPU_PATIENCE);
+				   CPU_WAIT_JIFFIES);
 	} else if (rt_task(current) ||
 		   !housekeeping_cpu(here, HK_TYPE_DOMAIN)) {
-		WRITE_ONCE(cq->due_since, jiffies - CPU_PATIENCE);
+		WRITE_ONCE(cq->due_since, jiffies - CPU_WAIT_JIFFIES);
 		mod_delayed_work(weft_unbound_event_wq, &cq->unbound_work, 0);
 	} else {
 		deliver(cq);
@@ -171,7 +183,10 @@ void weft_cq_raise_events(struct weft_cq *cq)
 	}
 }
 
-/* Completions that the consumer has not taken, if it is to be believed. */
+/*
+ * Returns how many completions have not been polled. A process can forge this,
+ * so it is only a hint.
+ */
 u32 weft_cq_backlog(struct weft_cq *cq)
 {
 	u32 backlog;
@@ -182,7 +197,10 @@ u32 weft_cq_backlog(struct weft_cq *cq)
 	return backlog;
 }
 
-/* On return @ring is the one left over, whichever that is. */
+/*
+ * Moves the CQ to @ring. On return @ring is for the caller to free: the old one
+ * after success, or still the new one.
+ */
 int weft_cq_resize(struct weft_cq *cq, struct weft_ring *ring)
 {
 	u32 tail, head;
@@ -203,14 +221,20 @@ int weft_cq_resize(struct weft_cq *cq, struct weft_ring *ring)
 	return err;
 }
 
-/* A kernel consumer must never be handed a QP that has been freed. */
+/*
+ * Hides @qp's completions from a kernel consumer, which must never be handed a
+ * pointer to a freed QP.
+ */
 void weft_cq_forget_qp(struct weft_cq *cq, struct ib_qp *qp)
 {
 	struct weft_ring *ring = &cq->ring;
 
 	if (cq->ibcq.uobject)
 		return;
-	/* The core stops its polling before it destroys a CQ: too late by then. */
+	/*
+	 * Deliver a pending event now. By the time that the CQ is destroyed,
+	 * the core has stopped the polling that its handler would start.
+	 */
 	deliver(cq);
 	spin_lock_irq(&cq->lock);
 	for (u32 i = ring->header->tail; i != cq->head; i++) {

@@ -10,7 +10,7 @@ struct weft_cq {
 	bool timestamps;
 	int cpu; /* where a kernel consumer wants its events, or -1 */
 	struct work_struct event_work; /* on that CPU */
-	struct delayed_work unbound_work; /* on any other that can run it */
+	struct delayed_work unbound_work; /* on any CPU, if that one is busy */
 	int event_due;
 	unsigned long due_since;
 	unsigned long avoided_at; /* when that CPU last kept an event waiting */
@@ -48,8 +48,8 @@ int weft_cq_poll(struct ib_cq *ibcq, int count, struct ib_wc *wc);
 int weft_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 
 /*
- * Follows a run of weft_cq_add(), with no queue locked. Returns false if
- * completions have been lost.
+ * Raises the events that weft_cq_add() calls have made due. The caller holds no
+ * queue's lock. Returns false if the CQ has overrun.
  */
 static inline bool weft_cq_notify(struct weft_cq *cq)
 {

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Pins, allocates, resizes and frees the rings of send, receive and completion
+ * queues. verbs/ and the other files of queue/ call it.
+ */
 #include <linux/vmalloc.h>
 
 #include "queue/ring.h"
@@ -87,7 +91,10 @@ static bool both_hold(const struct weft_ring *one,
 	return count <= min(one->slots, other->slots);
 }
 
-/* The bulk of a resize, with no lock held. @head may go on moving. */
+/*
+ * The first step of a resize: copies the entries from @tail to @head with no
+ * lock held, so the ring may go on filling.
+ */
 int weft_ring_prefill(struct weft_ring *other, const struct weft_ring *ring,
 		      u32 tail, u32 head)
 {
@@ -100,7 +107,10 @@ int weft_ring_prefill(struct weft_ring *other, const struct weft_ring *ring,
 	return 0;
 }
 
-/* Adds the entries that came after @prefilled, and swaps the two rings. */
+/*
+ * The second step, under the queue's lock: copies the entries that came after
+ * @prefilled, and swaps the two rings.
+ */
 int weft_ring_replace(struct weft_ring *ring, struct weft_ring *other, u32 tail,
 		      u32 prefilled, u32 head)
 {

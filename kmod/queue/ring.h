@@ -39,7 +39,10 @@ static inline void weft_ring_consumed(const struct weft_ring *ring, u32 tail)
 	smp_store_release(&ring->header->tail, tail);
 }
 
-/* Publishes entries, and returns the consumer's wish to be told. */
+/*
+ * Publishes the entries up to @head. Returns the wake word, in which the ring's
+ * consumer asks to be told.
+ */
 static inline u32 weft_ring_produced(const struct weft_ring *ring, u32 head)
 {
 	/* Pairs with weft_ring_head(), or its twin in the provider. */
@@ -49,7 +52,10 @@ static inline u32 weft_ring_produced(const struct weft_ring *ring, u32 head)
 	return READ_ONCE(ring->header->wake);
 }
 
-/* The caller has to look at the head once more before it rests. */
+/*
+ * Asks the producer to ring for its next entry. The caller has to read the head
+ * again afterwards, as an entry may have come just before.
+ */
 static inline void weft_ring_want_doorbell(const struct weft_ring *ring)
 {
 	/* Pairs with the barrier in weft_ring_produced() and the provider. */

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Receive queues: hands receive WQEs to receivers, in turn if they have had to
+ * wait. rdmap/receive.c takes WQEs, and verbs/ rings the doorbell.
+ */
 #include "queue/rq.h"
 
 void weft_rq_init(struct weft_rq *rq, struct ib_pd *pd, struct ib_srq *srq)
@@ -9,13 +13,19 @@ void weft_rq_init(struct weft_rq *rq, struct ib_pd *pd, struct ib_srq *srq)
 	INIT_LIST_HEAD(&rq->waiters);
 }
 
-/* More than the ring's slots if the head has been forged. */
+/*
+ * Returns the number of receive WQEs. It exceeds the ring's slots if the
+ * process has forged the head.
+ */
 static u32 posted(const struct weft_rq *rq)
 {
 	return weft_ring_head(&rq->ring) - rq->tail;
 }
 
-/* First come, first served: a busy QP cannot starve a waiting one. */
+/*
+ * Reserves a WQE for each waiter in turn, so that a busy QP on an SRQ cannot
+ * starve one that waits.
+ */
 static void serve_waiters(struct weft_rq *rq)
 {
 	lockdep_assert_held(&rq->lock);
@@ -144,7 +154,10 @@ void weft_rq_discard(struct weft_rq *rq)
 	spin_unlock_irq(&rq->lock);
 }
 
-/* One at a time. On return @ring is the one left over, whichever that is. */
+/*
+ * Moves the queue to @ring. The caller serialises resizes. On return @ring is
+ * for the caller to free: the old one after success, or still the new one.
+ */
 int weft_rq_resize(struct weft_rq *rq, struct weft_ring *ring)
 {
 	u32 tail, head;

@@ -5,7 +5,10 @@
 
 #include "queue/ring.h"
 
-/* A place in the line for a receive. All of it is guarded by the queue's lock. */
+/*
+ * A receiver that waits for a receive WQE. The queue's lock guards all of it,
+ * and is held for @wake.
+ */
 struct weft_waiter {
 	struct list_head node;
 	bool granted; /* a receive is set aside for it */

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Send queues: copies WQEs from the ring, tracks how far each has got, and
+ * completes them in order. The QP's sender and the receiver call it.
+ */
 #include "queue/sq.h"
 #include "queue/trace.h"
 
@@ -17,78 +21,80 @@ static const u8 completion_opcodes[WEFT_WR_KERNEL_END] = {
 	[WEFT_WR_REG_MR] = IB_WC_REG_MR,
 };
 
-/* The ring is in place already. */
+/* Initialises a send queue whose ring the caller has set up. */
 int weft_sq_init(struct weft_sq *sq, struct ib_qp *qp, bool signal_all)
 {
-	sq->requests = kvmalloc_array(sq->ring.slots,
-				      offsetof(struct weft_request, entry) +
-					      sq->ring.stride,
-				      GFP_KERNEL_ACCOUNT);
-	if (!sq->requests)
+	sq->wqes = kvmalloc_array(sq->ring.slots,
+				  offsetof(struct weft_send_wqe, entry) +
+					  sq->ring.stride,
+				  GFP_KERNEL_ACCOUNT);
+	if (!sq->wqes)
 		return -ENOMEM;
 	sq->qp = qp;
 	sq->cq = to_weft_cq(qp->send_cq);
 	sq->signal_all = signal_all;
 	spin_lock_init(&sq->post_lock);
 	spin_lock_init(&sq->lock);
-	INIT_LIST_HEAD(&sq->unanswered);
+	INIT_LIST_HEAD(&sq->rd_atomics);
 	weft_ring_want_doorbell(&sq->ring);
 	return 0;
 }
 
 void weft_sq_destroy(struct weft_sq *sq)
 {
-	kvfree(sq->requests);
+	kvfree(sq->wqes);
 	weft_ring_free(&sq->ring);
 }
 
 /*
- * The request to frame: NULL if there is none, or an error if the ring is
- * corrupt. A request that cannot be carried out has its status set.
+ * Returns the next WQE to frame, NULL if there is none, or an error if the ring
+ * is corrupt. A WQE that cannot be carried out has its status set.
  */
-struct weft_request *weft_sq_current(struct weft_sq *sq)
+struct weft_send_wqe *weft_sq_current(struct weft_sq *sq)
 {
 	static const enum ib_wc_status statuses[] = {
 		[WEFT_ENTRY_GOOD] = IB_WC_SUCCESS,
 		[WEFT_ENTRY_MALFORMED] = IB_WC_LOC_QP_OP_ERR,
 		[WEFT_ENTRY_BAD_LENGTH] = IB_WC_LOC_LEN_ERR,
 	};
-	struct weft_request *request = weft_sq_request(sq, sq->next);
+	struct weft_send_wqe *wqe = weft_sq_wqe(sq, sq->next);
 	struct weft_ring *ring = &sq->ring;
 	u32 head;
 
 	if (sq->loaded != sq->next)
-		return request;
+		return wqe;
 	head = weft_ring_head(ring);
 	if (head == sq->next)
 		return NULL;
-	/* Pairs with complete_oldest(): the slot's last request is done with. */
+	/*
+	 * Pairs with complete_oldest(), so the slot's previous WQE is no longer
+	 * in use.
+	 */
 	if (!weft_head_plausible(head, sq->next, smp_load_acquire(&sq->tail),
 				 ring->slots))
 		return ERR_PTR(-EINVAL);
 
-	INIT_LIST_HEAD(&request->unanswered);
-	request->msn = 0;
-	request->status =
-		statuses[weft_send_copy(&request->entry,
-					weft_ring_entry(ring, sq->next),
-					ring->stride, !ring->umem,
-					&request->length)];
+	INIT_LIST_HEAD(&wqe->rd_atomic);
+	wqe->msn = 0;
+	wqe->status = statuses[weft_send_copy(&wqe->entry,
+					      weft_ring_entry(ring, sq->next),
+					      ring->stride, !ring->umem,
+					      &wqe->length)];
 	sq->loaded++;
-	trace_weft_request(sq, request);
-	return request;
+	trace_weft_request(sq, wqe);
+	return wqe;
 }
 
 static void complete_oldest(struct weft_sq *sq)
 {
-	const struct weft_request *request = weft_sq_request(sq, sq->tail);
-	const struct weft_send_entry *entry = &request->entry;
-	bool wanted = request->status || sq->signal_all ||
+	const struct weft_send_wqe *wqe = weft_sq_wqe(sq, sq->tail);
+	const struct weft_send_entry *entry = &wqe->entry;
+	bool wanted = wqe->status || sq->signal_all ||
 		      entry->flags & WEFT_SEND_SIGNALED;
 	struct weft_cq_entry completion = {
 		.wr_id = entry->wr_id,
-		.status = request->status,
-		.byte_len = request->length,
+		.status = wqe->status,
+		.byte_len = wqe->length,
 	};
 
 	lockdep_assert_held(&sq->lock);
@@ -97,7 +103,10 @@ static void complete_oldest(struct weft_sq *sq)
 		completion.opcode = completion_opcodes[entry->opcode];
 	/* Pairs with weft_sq_current(). */
 	smp_store_release(&sq->tail, sq->tail + 1);
-	/* Whoever sees the completion must also find room to post. */
+	/*
+	 * Free the slot first, since a consumer that sees the completion may
+	 * post again at once.
+	 */
 	weft_ring_consumed(&sq->ring, sq->tail);
 	if (wanted)
 		weft_cq_add(sq->cq, sq->qp, &completion, false);
@@ -106,62 +115,74 @@ static void complete_oldest(struct weft_sq *sq)
 static void complete_finished(struct weft_sq *sq)
 {
 	while (sq->tail != sq->delivered &&
-	       list_empty(&weft_sq_request(sq, sq->tail)->unanswered))
+	       list_empty(&weft_sq_wqe(sq, sq->tail)->rd_atomic))
 		complete_oldest(sq);
 }
 
-/* If not, the next weft_sq_answered() asks for the transmitter to be run. */
-bool weft_sq_unanswered_below(struct weft_sq *sq, u32 limit)
+/*
+ * Are fewer than @limit Reads and atomics outstanding? If not, the next
+ * weft_sq_finish_rd_atomic() asks for the transmitter to be run.
+ */
+bool weft_sq_rd_atomic_below(struct weft_sq *sq, u32 limit)
 {
 	bool below;
 
 	spin_lock_bh(&sq->lock);
-	below = sq->unanswered_count < limit;
+	below = sq->rd_atomic_count < limit;
 	sq->stalled = !below;
 	spin_unlock_bh(&sq->lock);
 	return below;
 }
 
-/* Before the request is sent: its response can arrive inside the send. */
-void weft_sq_asked(struct weft_sq *sq, struct weft_request *request)
+/*
+ * Records an outstanding Read or atomic. This must come before it is sent,
+ * since on a local path the response can arrive inside the send.
+ */
+void weft_sq_add_rd_atomic(struct weft_sq *sq, struct weft_send_wqe *wqe)
 {
 	spin_lock_bh(&sq->lock);
-	list_add_tail(&request->unanswered, &sq->unanswered);
-	sq->unanswered_count++;
+	list_add_tail(&wqe->rd_atomic, &sq->rd_atomics);
+	sq->rd_atomic_count++;
 	spin_unlock_bh(&sq->lock);
 }
 
-struct weft_request *weft_sq_oldest_unanswered(struct weft_sq *sq)
+struct weft_send_wqe *weft_sq_oldest_rd_atomic(struct weft_sq *sq)
 {
-	struct weft_request *request;
+	struct weft_send_wqe *wqe;
 
 	spin_lock_bh(&sq->lock);
-	request = list_first_entry_or_null(&sq->unanswered, struct weft_request,
-					   unanswered);
+	wqe = list_first_entry_or_null(&sq->rd_atomics, struct weft_send_wqe,
+				       rd_atomic);
 	spin_unlock_bh(&sq->lock);
-	return request;
+	return wqe;
 }
 
-static void forget_question(struct weft_sq *sq, struct weft_request *request)
+static void remove_rd_atomic(struct weft_sq *sq, struct weft_send_wqe *wqe)
 {
-	sq->unanswered_count -= !list_empty(&request->unanswered);
-	list_del_init(&request->unanswered);
+	sq->rd_atomic_count -= !list_empty(&wqe->rd_atomic);
+	list_del_init(&wqe->rd_atomic);
 }
 
-/* Returns true if the transmitter has been waiting for this. */
-bool weft_sq_answered(struct weft_sq *sq, struct weft_request *request)
+/*
+ * The response to @wqe has arrived whole. Returns true if the transmitter has
+ * been waiting for one.
+ */
+bool weft_sq_finish_rd_atomic(struct weft_sq *sq, struct weft_send_wqe *wqe)
 {
 	bool stalled;
 
 	spin_lock_bh(&sq->lock);
-	forget_question(sq, request);
+	remove_rd_atomic(sq, wqe);
 	complete_finished(sq);
 	stalled = sq->stalled;
 	spin_unlock_bh(&sq->lock);
 	return stalled;
 }
 
-/* TCP has taken every request framed so far. */
+/*
+ * Without Acks: TCP has taken every WQE framed so far, so Sends and Writes
+ * complete.
+ */
 void weft_sq_sent(struct weft_sq *sq)
 {
 	if (sq->delivered == sq->next)
@@ -172,106 +193,123 @@ void weft_sq_sent(struct weft_sq *sq)
 	spin_unlock_bh(&sq->lock);
 }
 
-static void deliver_accepted(struct weft_sq *sq)
+static void deliver_acked(struct weft_sq *sq)
 {
-	while (sq->delivered != sq->offered &&
-	       (s32)(sq->accepted_messages -
-		     weft_sq_request(sq, sq->delivered)->message) >= 0)
+	while (sq->delivered != sq->unacked_end &&
+	       (s32)(sq->acked_messages -
+		     weft_sq_wqe(sq, sq->delivered)->message) >= 0)
 		sq->delivered++;
 	complete_finished(sq);
 }
 
-/* Before what has been framed is sent: its Ack can arrive inside the send. */
-void weft_sq_offer(struct weft_sq *sq, u32 messages)
+/*
+ * The WQEs framed so far, which make @messages in all, now await an Ack. This
+ * must come before they are sent, since on a local path the Ack can arrive
+ * inside the send.
+ */
+void weft_sq_await_ack(struct weft_sq *sq, u32 messages)
 {
 	spin_lock_bh(&sq->lock);
-	sq->offered = sq->next;
-	sq->offered_messages = messages;
-	deliver_accepted(sq);
+	sq->unacked_end = sq->next;
+	sq->sent_messages = messages;
+	deliver_acked(sq);
 	spin_unlock_bh(&sq->lock);
 }
 
 /*
- * The peer has accepted @messages in all. Returns 1 if the transmitter has been
- * waiting for this, and -EPROTO if it cannot be true.
+ * The peer has acknowledged @messages in all. Returns 1 if the transmitter has
+ * been waiting for an Ack, and -EPROTO if the count goes back or exceeds what
+ * was sent.
  */
-int weft_sq_accept(struct weft_sq *sq, u32 messages)
+int weft_sq_ack(struct weft_sq *sq, u32 messages)
 {
 	int result = -EPROTO;
 
 	spin_lock_bh(&sq->lock);
-	if (messages - sq->accepted_messages <=
-	    sq->offered_messages - sq->accepted_messages) {
-		sq->accepted_messages = messages;
-		deliver_accepted(sq);
+	if (messages - sq->acked_messages <=
+	    sq->sent_messages - sq->acked_messages) {
+		sq->acked_messages = messages;
+		deliver_acked(sq);
 		result = sq->stalled;
 	}
 	spin_unlock_bh(&sq->lock);
 	return result;
 }
 
-/* If not, the next weft_sq_accept() asks for the transmitter to be run. */
-bool weft_sq_has_accepted(struct weft_sq *sq, u32 messages)
+/*
+ * Has the peer acknowledged all @messages? If not, the next weft_sq_ack() asks
+ * for the transmitter to be run.
+ */
+bool weft_sq_all_acked(struct weft_sq *sq, u32 messages)
 {
 	bool accepted;
 
 	spin_lock_bh(&sq->lock);
-	accepted = sq->accepted_messages == messages;
+	accepted = sq->acked_messages == messages;
 	sq->stalled = !accepted;
 	spin_unlock_bh(&sq->lock);
 	return accepted;
 }
 
-/* Has all but the accepted messages framed again. Returns how many those are. */
+/*
+ * After an RNR NAK, goes back to the first WQE that has not been acknowledged.
+ * Returns the count of acknowledged messages.
+ */
 u32 weft_sq_rewind(struct weft_sq *sq)
 {
 	spin_lock_bh(&sq->lock);
 	while (sq->next != sq->delivered)
-		forget_question(sq, weft_sq_request(sq, --sq->next));
-	sq->offered = sq->next;
-	sq->offered_messages = sq->accepted_messages;
+		remove_rd_atomic(sq, weft_sq_wqe(sq, --sq->next));
+	sq->unacked_end = sq->next;
+	sq->sent_messages = sq->acked_messages;
 	spin_unlock_bh(&sq->lock);
-	return sq->offered_messages;
+	return sq->sent_messages;
 }
 
-static void forget_answers(struct weft_sq *sq)
+static void forget_outstanding(struct weft_sq *sq)
 {
-	INIT_LIST_HEAD(&sq->unanswered);
-	sq->unanswered_count = 0;
+	INIT_LIST_HEAD(&sq->rd_atomics);
+	sq->rd_atomic_count = 0;
 	sq->delivered = sq->next;
-	sq->offered = sq->next;
-	sq->offered_messages = 0;
-	sq->accepted_messages = 0;
+	sq->unacked_end = sq->next;
+	sq->sent_messages = 0;
+	sq->acked_messages = 0;
 }
 
 static void flush_started(struct weft_sq *sq)
 {
 	spin_lock_bh(&sq->lock);
-	forget_answers(sq);
+	forget_outstanding(sq);
 	while (sq->tail != sq->next) {
-		struct weft_request *request = weft_sq_request(sq, sq->tail);
+		struct weft_send_wqe *wqe = weft_sq_wqe(sq, sq->tail);
 
-		request->status = request->status ?: IB_WC_WR_FLUSH_ERR;
+		wqe->status = wqe->status ?: IB_WC_WR_FLUSH_ERR;
 		complete_oldest(sq);
 	}
 	spin_unlock_bh(&sq->lock);
 }
 
-/* The queue has no connection any more. */
+/*
+ * Completes every WQE, with a flush error unless it has another. The queue has
+ * no connection any more.
+ */
 void weft_sq_flush(struct weft_sq *sq)
 {
 	sq->next = sq->loaded;
 	flush_started(sq);
 
 	weft_ring_want_doorbell(&sq->ring);
-	/* Up to one reading of the head, so that no post is flushed in part. */
+	/*
+	 * Read the head only once. The provider publishes a list of WQEs at a
+	 * time, so each list is flushed whole.
+	 */
 	for (u32 left = min(weft_sq_backlog(sq), sq->ring.slots); left;
 	     left--) {
-		struct weft_request *request = weft_sq_current(sq);
+		struct weft_send_wqe *wqe = weft_sq_current(sq);
 
-		if (IS_ERR_OR_NULL(request))
+		if (IS_ERR_OR_NULL(wqe))
 			break;
-		request->status = IB_WC_WR_FLUSH_ERR;
+		wqe->status = IB_WC_WR_FLUSH_ERR;
 		weft_sq_advance(sq);
 		flush_started(sq);
 	}
@@ -283,7 +321,7 @@ void weft_sq_discard(struct weft_sq *sq)
 	sq->next = weft_ring_head(&sq->ring);
 	sq->loaded = sq->next;
 	sq->tail = sq->next;
-	forget_answers(sq);
+	forget_outstanding(sq);
 	weft_ring_consumed(&sq->ring, sq->tail);
 	spin_unlock_bh(&sq->lock);
 	weft_ring_want_doorbell(&sq->ring);

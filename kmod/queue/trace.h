@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Tracepoints for WQEs and completions. Their names and fields are stable. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM weft
 
@@ -15,8 +16,8 @@
 #define WEFT_TRACE_WR_ID(qp, wr_id) ((qp)->uobject ? (wr_id) : 0)
 
 TRACE_EVENT(weft_request,
-	TP_PROTO(const struct weft_sq *sq, const struct weft_request *request),
-	TP_ARGS(sq, request),
+	TP_PROTO(const struct weft_sq *sq, const struct weft_send_wqe *wqe),
+	TP_ARGS(sq, wqe),
 	TP_STRUCT__entry(
 		__field(u64, wr_id)
 		__field(u32, qpn)
@@ -25,11 +26,11 @@ TRACE_EVENT(weft_request,
 		__field(u8, flags)
 	),
 	TP_fast_assign(
-		__entry->wr_id = WEFT_TRACE_WR_ID(sq->qp, request->entry.wr_id);
+		__entry->wr_id = WEFT_TRACE_WR_ID(sq->qp, wqe->entry.wr_id);
 		__entry->qpn = sq->qp->qp_num;
-		__entry->length = request->status ? 0 : request->length;
-		__entry->opcode = request->entry.opcode;
-		__entry->flags = request->entry.flags;
+		__entry->length = wqe->status ? 0 : wqe->length;
+		__entry->opcode = wqe->entry.opcode;
+		__entry->flags = wqe->entry.flags;
 	),
 	TP_printk("qp=%u wr_id=%#llx opcode=%u flags=%#x length=%u",
 		  __entry->qpn, __entry->wr_id, __entry->opcode, __entry->flags,

@@ -1,26 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Orderly closes and aborts, from either side. */
+/*
+ * Orderly closes and aborts of a flow, from either side. flow.c starts ours,
+ * and main.c passes in the adapter's messages.
+ */
 #include "t3/t3.h"
 
-/* Two of the drivers that ran on a T3 expect a second reply, and one does not. */
+/*
+ * How long to wait for a second CPL_ABORT_RPL_RSS before the TID is released.
+ * The adapter may not send one: of the three earlier drivers for the T3, two
+ * expect it and one does not.
+ */
 #define SECOND_REPLY_TIMEOUT HZ
 
-static void *put_farewell(struct t3_flow *flow, enum t3_farewell which,
-			  size_t size, u8 request, u8 opcode)
+static void *put_end_message(struct t3_flow *flow, enum t3_end_message which,
+			     size_t size, u8 request, u8 opcode)
 {
-	return t3_put_message(flow->farewells[which], size, request, opcode,
+	return t3_put_message(flow->end_messages[which], size, request, opcode,
 			      flow->tid);
 }
 
-static void send_farewell(struct t3_flow *flow, enum t3_farewell which)
+static void send_end_message(struct t3_flow *flow, enum t3_end_message which)
 {
-	cxgb3_ofld_send(flow->path.adapter->tdev, flow->farewells[which]);
-	flow->farewells[which] = NULL;
+	cxgb3_ofld_send(flow->path.adapter->tdev, flow->end_messages[which]);
+	flow->end_messages[which] = NULL;
 }
 
 /*
- * For one that has no flow. cxgb3's own work for this clears the slot after it
- * has sent the release, when the TID may have a new owner.
+ * Releases a TID that has no flow. cxgb3_queue_tid_release() is no use: it
+ * clears the table's slot after sending the release, when the TID may have a
+ * new owner.
  */
 void t3_refuse_tid(struct t3_adapter *adapter, u32 tid)
 {
@@ -34,23 +42,30 @@ void t3_give_up_tid(struct t3_flow *flow)
 	t3_flow_finish(flow);
 }
 
-/* It waits for a credit, in case the firmware charges one. */
+/*
+ * Sends the close request, if it is due. Some firmware counts it among the
+ * requests in flight, so it waits until one more is allowed.
+ */
 void t3_push_close(struct t3_flow *flow)
 {
 	struct cpl_close_con_req *request;
 
 	if (flow->state != T3_OPEN || flow->error || !flow->close_due ||
-	    !flow->farewells[T3_CLOSE] ||
+	    !flow->end_messages[T3_CLOSE] ||
 	    flow->tx.head - flow->tx.tail == T3_CREDITS)
 		return;
-	request = put_farewell(flow, T3_CLOSE, sizeof(*request),
-			       FW_WROPCODE_OFLD_CLOSE_CON, CPL_CLOSE_CON_REQ);
+	request = put_end_message(flow, T3_CLOSE, sizeof(*request),
+				  FW_WROPCODE_OFLD_CLOSE_CON,
+				  CPL_CLOSE_CON_REQ);
 	request->rsvd = htonl(flow->tx.next);
 	flow->closed_first = !flow->peer_closed;
-	send_farewell(flow, T3_CLOSE);
+	send_end_message(flow, T3_CLOSE);
 }
 
-/* Once either side has begun an abort, that alone ends the flow. */
+/*
+ * Ends a flow that both sides have closed, unless an abort has begun, whose
+ * replies then end it.
+ */
 static void finish_if_closed(struct t3_flow *flow)
 {
 	if (flow->close_acked && flow->peer_closed && !flow->error)
@@ -78,13 +93,13 @@ void t3_abort(struct t3_flow *flow, int error)
 		return;
 	flow->error = error;
 	flow->aborting = true;
-	request = put_farewell(flow, T3_ABORT, sizeof(*request),
-			       FW_WROPCODE_OFLD_HOST_ABORT_CON_REQ,
-			       CPL_ABORT_REQ);
+	request = put_end_message(flow, T3_ABORT, sizeof(*request),
+				  FW_WROPCODE_OFLD_HOST_ABORT_CON_REQ,
+				  CPL_ABORT_REQ);
 	request->rsvd0 = htonl(flow->tx.next);
 	request->rsvd1 = !flow->tx.started;
 	request->cmd = CPL_ABORT_SEND_RST;
-	send_farewell(flow, T3_ABORT);
+	send_end_message(flow, T3_ABORT);
 	t3_kick(flow);
 }
 
@@ -92,7 +107,11 @@ void t3_on_abort_reply(struct t3_flow *flow, struct sk_buff *skb)
 {
 	const struct cpl_abort_rpl_rss *reply = cplhdr(skb);
 
-	/* Such a reply may be meant for the TID's last owner. */
+	/*
+	 * The adapter reuses its connection numbers (TIDs). So an abort reply
+	 * that we did not ask for, or that reports a failure, may be meant for
+	 * an earlier connection.
+	 */
 	if (!flow->aborting || reply->status == CPL_ERR_ABORT_FAILED)
 		return;
 	if (flow->abort_answered) {
@@ -114,13 +133,17 @@ static int abort_error(u8 status)
 	return -EIO;
 }
 
-/* It comes twice: first to stop us sending, and then to be answered. */
+/*
+ * The adapter reports a peer's abort twice. The first message only stops us
+ * from sending, and the second has to be answered.
+ */
 void t3_on_peer_abort(struct t3_flow *flow, struct sk_buff *skb)
 {
 	const struct cpl_abort_req_rss *request = cplhdr(skb);
 	struct cpl_abort_rpl *reply;
 
-	if (t3_is_advice(request->status) || !flow->farewells[T3_ABORT_REPLY])
+	if (t3_is_advice(request->status) ||
+	    !flow->end_messages[T3_ABORT_REPLY])
 		return;
 	if (!flow->peer_aborting) {
 		flow->peer_aborting = true;
@@ -128,12 +151,15 @@ void t3_on_peer_abort(struct t3_flow *flow, struct sk_buff *skb)
 		t3_kick(flow);
 		return;
 	}
-	reply = put_farewell(flow, T3_ABORT_REPLY, sizeof(*reply),
-			     FW_WROPCODE_OFLD_HOST_ABORT_CON_RPL,
-			     CPL_ABORT_RPL);
+	reply = put_end_message(flow, T3_ABORT_REPLY, sizeof(*reply),
+				FW_WROPCODE_OFLD_HOST_ABORT_CON_RPL,
+				CPL_ABORT_RPL);
 	reply->cmd = CPL_ABORT_NO_RST;
-	send_farewell(flow, T3_ABORT_REPLY);
-	/* If it has crossed one of ours, the TID waits for the reply to that. */
+	send_end_message(flow, T3_ABORT_REPLY);
+	/*
+	 * If we have sent an abort too, the TID is released only after the
+	 * reply to that.
+	 */
 	if (!flow->aborting)
 		t3_give_up_tid(flow);
 }

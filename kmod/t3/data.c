@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Data and credits, in both directions. */
+/*
+ * A flow's data and credits, in both directions. weft sends through it,
+ * flow.c's work delivers, and main.c passes in the adapter's messages.
+ */
 #include "t3/t3.h"
 
 /* cxgb3 copies a request of up to this length into its descriptor. */
@@ -8,12 +11,16 @@
 /* cxgb3 keeps the DMA addresses at the skb's head. */
 #define HEADROOM 64
 
-/* Less than this is copied, or a peer could pin a buffer with every byte. */
-#define SCRAP SZ_1K
+/*
+ * Shorter payloads are copied together. Otherwise a peer could pin a receive
+ * buffer with each byte.
+ */
+#define COPY_BREAK SZ_1K
 
 /*
- * cxgb3 maps an skb from its first byte, but then takes that address for the
- * payload's. With the header left out of the length, it maps the page alone.
+ * cxgb3 DMA-maps an skb's linear data first, and then uses that address as the
+ * payload's. So skb->len excludes the header, which makes cxgb3 map only the
+ * page.
  */
 static void attach_page(struct sk_buff *skb, struct page *page, u32 offset,
 			u32 length)
@@ -63,7 +70,7 @@ static void post_request(struct t3_flow *flow, struct sk_buff *skb, u32 length)
 	tx->next += length;
 	if (tx->head == tx->tail) {
 		tx->progress = jiffies;
-		queue_delayed_work(t3_wq, &flow->work, flow->patience);
+		queue_delayed_work(t3_wq, &flow->work, flow->send_timeout);
 	}
 	tx->in_flight[tx->head++ % FW_T3_WR_NUM] = skb_get(skb);
 	l2t_send(flow->path.adapter->tdev, skb, flow->path.l2t);
@@ -82,7 +89,7 @@ static int send_request(struct t3_flow *flow, struct page *page, u32 offset,
 	} else if (flow->tx.head - flow->tx.tail == T3_CREDITS) {
 		flow->tx.blocked = true;
 	} else if (!skb) {
-		set_bit(T3_WRITABLE, &flow->news);
+		set_bit(T3_WRITABLE, &flow->pending);
 		mod_delayed_work(t3_wq, &flow->work, T3_RETRY_DELAY);
 	} else {
 		post_request(flow, skb, length);
@@ -103,7 +110,10 @@ int t3_send(struct weft_stream *stream, struct page *page, u32 offset,
 		u32 piece = length - sent;
 		int err;
 
-		/* Too long to be inline, yet cxgb3 would take it to be. */
+		/*
+		 * A payload a little over MAX_INLINE does not fit in the
+		 * descriptor, yet cxgb3 would treat it as inline. Split it.
+		 */
 		if (piece <= DESCRIPTOR)
 			piece = min(piece, MAX_INLINE);
 		err = send_request(to_flow(stream), page, offset + sent, piece);
@@ -114,7 +124,10 @@ int t3_send(struct weft_stream *stream, struct page *page, u32 offset,
 	return sent;
 }
 
-/* There may be fewer than @count, as some firmware returns one for a close. */
+/*
+ * Frees the skbs of up to @count requests that the adapter has finished with.
+ * There may be fewer, since some firmware counts a close request too.
+ */
 void t3_drop_sent(struct t3_flow *flow, u32 count)
 {
 	struct t3_sender *tx = &flow->tx;
@@ -132,23 +145,22 @@ void t3_on_credits(struct t3_flow *flow, struct sk_buff *skb)
 	t3_drop_sent(flow, ntohs(ack->credits));
 	flow->tx.progress = jiffies;
 	t3_push_close(flow);
-	/* An orphan's work has the close to time next. */
+	/* An orphan's work has to run too, to start timing its close. */
 	if (flow->tx.blocked || flow->orphan)
-		t3_tell(flow, T3_WRITABLE);
+		t3_post_event(flow, T3_WRITABLE);
 	flow->tx.blocked = false;
 }
 
-static bool collect(struct t3_receiver *rx, const struct sk_buff *scrap)
+static bool coalesce(struct t3_receiver *rx, const struct sk_buff *skb)
 {
-	if (!rx->collector || skb_tailroom(rx->collector) < scrap->len) {
-		rx->collector = alloc_skb(SKB_MAX_HEAD(0),
+	if (!rx->coalesced || skb_tailroom(rx->coalesced) < skb->len) {
+		rx->coalesced = alloc_skb(SKB_MAX_HEAD(0),
 					  GFP_ATOMIC | __GFP_NOWARN);
-		if (!rx->collector)
+		if (!rx->coalesced)
 			return false;
-		__skb_queue_tail(&rx->queue, rx->collector);
+		__skb_queue_tail(&rx->queue, rx->coalesced);
 	}
-	skb_copy_bits(scrap, 0, __skb_put(rx->collector, scrap->len),
-		      scrap->len);
+	skb_copy_bits(skb, 0, __skb_put(rx->coalesced, skb->len), skb->len);
 	return true;
 }
 
@@ -170,10 +182,10 @@ void t3_on_data(struct t3_flow *flow, struct sk_buff *skb)
 
 	if (flow->released) {
 		rx->consumed += skb->len;
-	} else if (skb->len >= SCRAP || skb_queue_empty(&rx->queue) ||
-		   !collect(rx, skb)) {
+	} else if (skb->len >= COPY_BREAK || skb_queue_empty(&rx->queue) ||
+		   !coalesce(rx, skb)) {
 		__skb_queue_tail(&rx->queue, skb_get(skb));
-		rx->collector = NULL;
+		rx->coalesced = NULL;
 	}
 	t3_kick(flow);
 }
@@ -203,7 +215,10 @@ static u32 deliver_skb(struct t3_flow *flow, struct sk_buff *skb)
 	return done;
 }
 
-/* At most a window's worth, as that is reopened only afterwards. */
+/*
+ * Passes received data to weft. That is at most a window's worth, since the
+ * window is reopened only afterwards.
+ */
 void t3_deliver(struct t3_flow *flow)
 {
 	struct sk_buff *skb;
@@ -213,7 +228,7 @@ void t3_deliver(struct t3_flow *flow)
 
 	spin_lock_bh(&t3_lock);
 	skb_queue_splice_tail_init(&flow->rx.queue, &flow->backlog);
-	flow->rx.collector = NULL;
+	flow->rx.coalesced = NULL;
 	spin_unlock_bh(&t3_lock);
 	if (skb_queue_empty(&flow->backlog))
 		return;
@@ -233,7 +248,10 @@ void t3_deliver(struct t3_flow *flow)
 	spin_unlock_bh(&t3_lock);
 }
 
-/* Returns false if it has to be tried again. */
+/*
+ * Reopens the receive window, once a quarter of it has been consumed. Returns
+ * false if there was no memory to do so.
+ */
 bool t3_return_window(struct t3_flow *flow)
 {
 	struct t3_receiver *rx = &flow->rx;

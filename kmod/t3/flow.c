@@ -1,13 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A flow as weft sees it: its events, its timeouts and its lifetime. */
+/*
+ * A flow as weft sees it: the stream operations, and the work that raises its
+ * events, applies its timeouts and frees it.
+ */
 #include <linux/sched/mm.h>
 
 #include "t3/t3.h"
 
-/* For the peer's FIN, if the flow's owner has set no limit. */
+/*
+ * How long to wait for the peer's FIN, on a flow that ends before weft has set
+ * its close timeout.
+ */
 #define CLOSE_TIMEOUT_MS 60000
-/* cxgb3 drops a request that it cannot map, so some limit is always needed. */
-#define LONGEST_PATIENCE (900 * HZ)
+/*
+ * Applies when peer_timeout_ms is 0. Some limit is always needed, since cxgb3
+ * silently drops a request that it cannot map for DMA.
+ */
+#define DEFAULT_SEND_TIMEOUT (900 * HZ)
 
 static void report_end(struct t3_flow *flow)
 {
@@ -17,7 +26,10 @@ static void report_end(struct t3_flow *flow)
 	spin_lock_bh(&t3_lock);
 	drained = !flow->paused && skb_queue_empty(&flow->rx.queue);
 	error = flow->error;
-	/* Even after a reset: a Terminate may be waiting before it. */
+	/*
+	 * Even after a reset, all data is delivered first, since a Terminate
+	 * may have come before it.
+	 */
 	over = error ? drained : drained && flow->peer_closed;
 	over |= flow->paused && !weft_end_follows_data(error);
 	spin_unlock_bh(&t3_lock);
@@ -26,7 +38,10 @@ static void report_end(struct t3_flow *flow)
 	if (!over)
 		return;
 	if (flow->declined) {
-		/* The socket is to have the same port. */
+		/*
+		 * Free the flow's port first, since the socket that replaces it
+		 * binds the same one.
+		 */
 		t3_holds_reap();
 		flow->events->declined(flow->owner, flow->declined);
 	} else {
@@ -36,13 +51,13 @@ static void report_end(struct t3_flow *flow)
 
 static void report(struct t3_flow *flow)
 {
-	unsigned long news = xchg(&flow->news, 0);
+	unsigned long pending = xchg(&flow->pending, 0);
 
-	if (news & BIT(T3_CONNECTED))
+	if (pending & BIT(T3_CONNECTED))
 		flow->events->connected(flow->owner);
-	if (news & BIT(T3_WRITABLE))
+	if (pending & BIT(T3_WRITABLE))
 		flow->events->writable(flow->owner);
-	if (news & BIT(T3_RESUMED))
+	if (pending & BIT(T3_RESUMED))
 		flow->paused = false;
 	if (!flow->paused)
 		t3_deliver(flow);
@@ -59,14 +74,18 @@ static bool overdue(struct t3_flow *flow, unsigned long deadline)
 	return left <= 0;
 }
 
-static void keep_time(struct t3_flow *flow)
+static void check_timeouts(struct t3_flow *flow)
 {
 	if (flow->state != T3_OPEN) {
 		if (overdue(flow, flow->deadline) && t3_recall_opening(flow))
 			t3_lose_neighbour(flow);
 		return;
 	}
-	/* With no reply at all, our requests could yet reach the TID's next owner. */
+	/*
+	 * Stop waiting only for the second reply to an abort. Before the first,
+	 * our requests may still be queued. They would then reach the next
+	 * connection that the adapter gives this number (TID).
+	 */
 	if (flow->abort_answered) {
 		if (overdue(flow, flow->deadline))
 			t3_give_up_tid(flow);
@@ -77,20 +96,23 @@ static void keep_time(struct t3_flow *flow)
 	if (!t3_return_window(flow))
 		queue_delayed_work(t3_wq, &flow->work, T3_RETRY_DELAY);
 	if (flow->tx.head != flow->tx.tail) {
-		if (overdue(flow, flow->tx.progress + flow->patience))
+		if (overdue(flow, flow->tx.progress + flow->send_timeout))
 			t3_abort(flow, -ETIMEDOUT);
 	} else if (flow->released && overdue(flow, flow->deadline)) {
 		t3_abort(flow, -ETIMEDOUT);
 	}
 }
 
-/* For one that the adapter does not know, or no longer. */
+/* Frees a flow that the adapter does not know, or no longer knows. */
 void t3_flow_discard(struct t3_flow *flow)
 {
-	for (int i = 0; i < T3_FAREWELLS; i++)
-		kfree_skb(flow->farewells[i]);
+	for (int i = 0; i < T3_END_MESSAGES; i++)
+		kfree_skb(flow->end_messages[i]);
 	kfree(flow);
-	/* The module's exit waits for our work, and weft for its own calls. */
+	/*
+	 * This may be the module's last reference, which is safe: its exit
+	 * waits for our work, and weft pins it for its own calls.
+	 */
 	module_put(THIS_MODULE);
 }
 
@@ -107,7 +129,7 @@ static void flow_work(struct work_struct *work)
 
 	spin_lock_bh(&t3_lock);
 	if (flow->state != T3_GONE)
-		keep_time(flow);
+		check_timeouts(flow);
 	dead = flow->state == T3_GONE && flow->released &&
 	       !delayed_work_pending(&flow->work);
 	spin_unlock_bh(&t3_lock);
@@ -116,7 +138,11 @@ static void flow_work(struct work_struct *work)
 	memalloc_noio_restore(noio);
 }
 
-/* The adapter has done with it. Data that has arrived is still delivered. */
+/*
+ * Releases the neighbour entry, port and sent skbs of a flow that the adapter
+ * no longer has. Received data is still delivered, unless the flow is on an
+ * accept queue.
+ */
 void t3_flow_finish(struct t3_flow *flow)
 {
 	lockdep_assert_held(&t3_lock);
@@ -129,8 +155,8 @@ void t3_flow_finish(struct t3_flow *flow)
 	flow->path = (struct t3_path){};
 	t3_hold_put(flow->hold, flow->closed_first && !flow->error);
 	t3_drop_sent(flow, T3_CREDITS);
-	if (flow->service) {
-		t3_service_forget(flow);
+	if (flow->accept_queue) {
+		t3_accept_queue_remove(flow);
 		t3_flow_release(flow, true);
 	}
 	t3_kick(flow);
@@ -141,20 +167,27 @@ void t3_flow_release(struct t3_flow *flow, bool reset)
 	lockdep_assert_held(&t3_lock);
 
 	flow->released = true;
-	/* It is detached, so its work no longer looks at these. */
+	/* The flow is detached, so its work no longer reads these queues. */
 	__skb_queue_purge(&flow->backlog);
 	__skb_queue_purge(&flow->rx.queue);
 	t3_kick(flow);
 	if (flow->state == T3_GONE)
 		return;
 	if (flow->state != T3_OPEN) {
-		/* Once the adapter has the request, only its answer can end it. */
+		/*
+		 * A connect or accept can be cancelled only while its message
+		 * waits for ARP. Once the adapter has the message, the flow
+		 * ends when the adapter replies.
+		 */
 		if (t3_recall_opening(flow))
 			t3_end_opening(flow);
 	} else if (reset) {
 		t3_abort(flow, -ECONNABORTED);
 	} else if (!flow->error) {
-		/* The adapter's TIDs limit how many flows can linger so. */
+		/*
+		 * Orphans need no limit here, since each occupies a TID, and
+		 * the adapter has a fixed number of those.
+		 */
 		flow->orphan = true;
 		flow->deadline =
 			jiffies +
@@ -174,7 +207,7 @@ static void flow_attach(struct weft_stream *stream,
 
 	if (options->peer_timeout_ms) {
 		spin_lock_bh(&t3_lock);
-		flow->patience = msecs_to_jiffies(options->peer_timeout_ms);
+		flow->send_timeout = msecs_to_jiffies(options->peer_timeout_ms);
 		spin_unlock_bh(&t3_lock);
 	}
 	mutex_lock(&flow->mutex);
@@ -198,7 +231,10 @@ static u32 flow_segment_size(struct weft_stream *stream)
 	return to_flow(stream)->mss;
 }
 
-/* The adapter keeps the peer's window to itself. */
+/*
+ * The adapter does not tell the host the peer's window, so there is no limit to
+ * report.
+ */
 static u32 flow_whole_segments(struct weft_stream *stream)
 {
 	return U32_MAX;
@@ -206,7 +242,7 @@ static u32 flow_whole_segments(struct weft_stream *stream)
 
 static void flow_resume(struct weft_stream *stream)
 {
-	t3_tell(to_flow(stream), T3_RESUMED);
+	t3_post_event(to_flow(stream), T3_RESUMED);
 }
 
 static void flow_shutdown(struct weft_stream *stream)
@@ -219,7 +255,10 @@ static void flow_shutdown(struct weft_stream *stream)
 	spin_unlock_bh(&t3_lock);
 }
 
-/* The adapter returns credits when it has the data, not when the peer has. */
+/*
+ * The adapter reports when it has taken data, but never when the peer has. So
+ * any data that was ever sent may still be undelivered.
+ */
 static bool flow_undelivered(struct weft_stream *stream)
 {
 	struct t3_flow *flow = to_flow(stream);
@@ -261,14 +300,14 @@ struct t3_flow *t3_flow_create(gfp_t gfp)
 		return NULL;
 	}
 	flow->stream.ops = &flow_ops;
-	flow->patience = LONGEST_PATIENCE;
+	flow->send_timeout = DEFAULT_SEND_TIMEOUT;
 	INIT_DELAYED_WORK(&flow->work, flow_work);
 	mutex_init(&flow->mutex);
 	__skb_queue_head_init(&flow->backlog);
 	__skb_queue_head_init(&flow->rx.queue);
-	for (int i = 0; i < T3_FAREWELLS; i++) {
-		flow->farewells[i] = t3_new_message(gfp);
-		if (!flow->farewells[i]) {
+	for (int i = 0; i < T3_END_MESSAGES; i++) {
+		flow->end_messages[i] = t3_new_message(gfp);
+		if (!flow->end_messages[i]) {
 			t3_flow_discard(flow);
 			return NULL;
 		}

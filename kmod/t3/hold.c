@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Host sockets that keep the host's TCP off the ports of offloaded flows. */
+/*
+ * A hold is a bound host socket that keeps the host's TCP off the port of an
+ * offloaded flow or listener. open.c and server.c take holds.
+ */
 #include "compat/net.h"
 #include "t3/t3.h"
 
-/* Beyond this the oldest goes early, so that churn cannot use up the ports. */
+/*
+ * Beyond this many holds in TIME_WAIT, the oldest is freed early, so that churn
+ * cannot use up the host's ports.
+ */
 #define MAX_IN_TIME_WAIT 4096
 
 struct t3_hold {
@@ -60,7 +66,10 @@ static int bind_alone(struct socket *sock, struct sockaddr_storage *address,
 	return err;
 }
 
-/* Unless @listening, it may change the port in @address. */
+/*
+ * Binds a socket to @address. Unless @listening, it takes another port if that
+ * one is in use, and writes it to @address.
+ */
 struct t3_hold *t3_hold_port(struct sockaddr_storage *address, bool listening)
 {
 	struct t3_hold *hold = kzalloc(sizeof(*hold), GFP_KERNEL);
@@ -166,7 +175,7 @@ void t3_holds_share(struct net *net, __be16 port, bool shared)
 	mutex_unlock(&holds_mutex);
 }
 
-/* Nothing else uses them any more. */
+/* Closes all holds. The module is exiting, so nothing else uses them. */
 void t3_holds_exit(void)
 {
 	struct t3_hold *hold, *next;

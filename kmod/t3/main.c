@@ -1,62 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Joins cxgb3 to weft, and routes the adapters' messages. */
+/*
+ * The module's entry points. It registers with cxgb3 and with weft, and passes
+ * each message from an adapter to its handler.
+ */
 #include <linux/inetdevice.h>
 
 #include "t3/t3.h"
 
-DEFINE_SPINLOCK(t3_lock);
 struct workqueue_struct *t3_wq;
-
-static LIST_HEAD(adapters);
-
-struct t3_adapter *t3_adapter_of(const struct t3cdev *tdev)
-{
-	struct t3_adapter *adapter;
-
-	lockdep_assert_held(&t3_lock);
-
-	list_for_each_entry(adapter, &adapters, node)
-		if (adapter->tdev == tdev)
-			return adapter;
-	return NULL;
-}
-
-struct t3_adapter *t3_adapter_of_port(const struct net_device *netdev)
-{
-	struct t3_adapter *adapter;
-
-	lockdep_assert_held(&t3_lock);
-
-	list_for_each_entry(adapter, &adapters, node)
-		for (int i = 0; i < adapter->ports.nports; i++)
-			if (adapter->ports.lldevs[i] == netdev)
-				return adapter;
-	return NULL;
-}
-
-/* With room for any message but data. */
-struct sk_buff *t3_new_message(gfp_t gfp)
-{
-	return alloc_skb(sizeof(struct cpl_act_open_req), gfp | __GFP_NOWARN);
-}
-
-/* Forwarded messages take the control queue. The others keep behind the data. */
-void *t3_put_message(struct sk_buff *skb, size_t size, u8 request, u8 opcode,
-		     u32 tid)
-{
-	struct {
-		struct work_request_hdr wr;
-		union opcode_tid ot;
-	} *message = __skb_put_zero(skb, size);
-
-	message->wr.wr_hi = htonl(V_WR_OP(request));
-	OPCODE_TID(message) = htonl(MK_OPCODE_TID((u32)opcode, tid));
-	if (request == FW_WROPCODE_FORWARD)
-		skb->priority = CPL_PRIORITY_CONTROL;
-	else
-		message->wr.wr_lo = htonl(V_WR_TID(tid));
-	return message;
-}
 
 #define FOR_FLOW(type, handler) { sizeof(struct type), .flow = handler }
 #define FOR_ADAPTER(type, handler) { sizeof(struct type), .adapter = handler }
@@ -125,16 +76,22 @@ static void add_adapter(struct t3cdev *tdev)
 	tdev->ctl(tdev, GET_PORTS, &adapter->ports);
 
 	spin_lock_bh(&t3_lock);
-	/* One that comes up as we register is announced early, and then again. */
+	/*
+	 * cxgb3 announces an adapter that comes up during our registration
+	 * twice, the first time before its tables exist.
+	 */
 	if (!T3C_DATA(tdev) || t3_adapter_of(tdev))
 		kfree(adapter);
 	else
-		list_add(&adapter->node, &adapters);
+		list_add(&adapter->node, &t3_adapters);
 	t3_services_review();
 	spin_unlock_bh(&t3_lock);
 }
 
-/* No reply will come any more, and the tables go when this returns. */
+/*
+ * The adapter will send no more replies, and cxgb3 frees its tables when this
+ * returns. So everything on it ends now.
+ */
 static void remove_adapter(struct t3cdev *tdev)
 {
 	struct t3_adapter *adapter;
@@ -174,7 +131,7 @@ static bool serves(struct net_device *netdev)
 
 	rcu_read_lock();
 	spin_lock_bh(&t3_lock);
-	list_for_each_entry(adapter, &adapters, node) {
+	list_for_each_entry(adapter, &t3_adapters, node) {
 		for (int i = 0; i < adapter->ports.nports; i++) {
 			struct net_device *port = adapter->ports.lldevs[i];
 
@@ -187,20 +144,20 @@ static bool serves(struct net_device *netdev)
 	return found;
 }
 
-static enum weft_fallback judge(const struct weft_ends *ends)
+static enum weft_fallback check(const struct weft_ends *ends)
 {
 	enum weft_fallback why_not;
 
 	spin_lock_bh(&t3_lock);
-	why_not = t3_judge(ends, NULL);
+	why_not = t3_check_route(ends, NULL);
 	spin_unlock_bh(&t3_lock);
 	return why_not;
 }
 
-static const struct weft_engine engine = {
+static const struct weft_offload_ops offload = {
 	.owner = THIS_MODULE,
 	.serves = serves,
-	.judge = judge,
+	.check = check,
 	.connect = t3_connect,
 	.listen = t3_listen,
 	.unlisten = t3_unlisten,
@@ -227,13 +184,19 @@ static void leave_cxgb3(void)
 {
 	unregister_inetaddr_notifier(&address_notifier);
 	t3_servers_wait();
-	/* cxgb3's table outlives us, and retired servers have yet to leave it. */
+	/*
+	 * cxgb3's STID table outlives this module. Wait until the retired
+	 * servers have returned their entries.
+	 */
 	rcu_barrier();
 	flush_workqueue(t3_wq);
 	cxgb3_unregister_client(&t3_client);
 	/* cxgb3 may still be on its way into a handler. */
 	synchronize_rcu();
-	/* For any server whose close was never answered. */
+	/*
+	 * Unregistering retired any server whose close was never answered, so
+	 * wait for those too.
+	 */
 	rcu_barrier();
 	t3_holds_exit();
 	destroy_workqueue(t3_wq);
@@ -249,7 +212,7 @@ static int __init t3_init(void)
 		return -ENOMEM;
 	cxgb3_register_client(&t3_client);
 	register_inetaddr_notifier(&address_notifier);
-	err = weft_engine_register(&engine);
+	err = weft_offload_register(&offload);
 	if (err)
 		leave_cxgb3();
 	return err;
@@ -257,7 +220,7 @@ static int __init t3_init(void)
 
 static void __exit t3_exit(void)
 {
-	weft_engine_unregister();
+	weft_offload_unregister();
 	leave_cxgb3();
 }
 

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Active and passive opens. */
+/*
+ * Active and passive opens of a flow. weft connects through it, server.c
+ * accepts, and main.c passes in the adapter's messages.
+ */
 #include "t3/t3.h"
 
 /* All of a flow's messages come on one response queue, and so in order. */
 #define FIRST_QUEUE htonl(F_CPU_INDEX_VALID | V_CPU_INDEX(0))
 
-/* cxgb3 never hears the end of an ARP request if the port goes down. */
+/*
+ * We time ARP out ourselves, since cxgb3 never reports a failure if the port
+ * goes down meanwhile.
+ */
 #define ARP_TIMEOUT (5 * HZ)
 
 /* A flow's first message, while it waits for the neighbour's address. */
@@ -26,7 +32,10 @@ static struct t3_flow *connecting_flow(struct t3_adapter *adapter, u32 atid)
 	return t3_context(lookup_atid(t3_tids(adapter), atid));
 }
 
-/* For a flow of which the adapter knows nothing, or nothing but its SYN. */
+/*
+ * Ends a flow whose open request or accept never reached the adapter, or was
+ * refused by it.
+ */
 void t3_end_opening(struct t3_flow *flow)
 {
 	if (flow->state == T3_CONNECTING) {
@@ -78,7 +87,10 @@ static void send_opening(struct t3_flow *flow, struct sk_buff *skb)
 	l2t_send(adapter->tdev, skb, flow->path.l2t);
 }
 
-/* Returns true if the first message was still waiting, and now never goes. */
+/*
+ * Takes the flow's first message back from the ARP queue. Returns false if it
+ * has been sent already.
+ */
 bool t3_recall_opening(struct t3_flow *flow)
 {
 	struct l2t_entry *l2t = flow->path.l2t;
@@ -106,7 +118,7 @@ static enum weft_fallback request_open(struct t3_flow *flow,
 	int atid;
 
 	ends.local = &flow->stream.local;
-	why_not = t3_judge(&ends, &flow->path);
+	why_not = t3_check_route(&ends, &flow->path);
 	if (why_not)
 		return why_not;
 	atid = cxgb3_alloc_atid(flow->path.adapter->tdev, &t3_client, flow);
@@ -138,9 +150,11 @@ enum weft_fallback t3_connect(const struct weft_ends *ends,
 	struct t3_flow *flow;
 	struct sk_buff *skb;
 
-	/* An ineligible flow takes no port, nor anything else. */
+	/*
+	 * Check first, so that an ineligible flow takes no port and no memory.
+	 */
 	spin_lock_bh(&t3_lock);
-	why_not = t3_judge(ends, NULL);
+	why_not = t3_check_route(ends, NULL);
 	spin_unlock_bh(&t3_lock);
 	if (why_not)
 		return why_not;
@@ -166,7 +180,10 @@ enum weft_fallback t3_connect(const struct weft_ends *ends,
 	}
 	kfree_skb(skb);
 	t3_flow_discard(flow);
-	/* The socket is to have the same port. */
+	/*
+	 * Free the flow's port first, since the socket that replaces it binds
+	 * the same one.
+	 */
 	t3_holds_reap();
 	return why_not;
 }
@@ -194,7 +211,10 @@ void t3_on_connect_failed(struct t3_adapter *adapter, struct sk_buff *skb)
 	case CPL_ERR_CONN_TIMEDOUT:
 		flow->error = -ETIMEDOUT;
 	}
-	/* Those that never left the adapter were given no TID. */
+	/*
+	 * A failed open has a TID to release, unless it failed before the SYN
+	 * was sent.
+	 */
 	if (!flow->declined && GET_TID(reply) < t3_tids(adapter)->ntids)
 		t3_refuse_tid(adapter, GET_TID(reply));
 	t3_end_opening(flow);
@@ -223,7 +243,7 @@ void t3_on_connected(struct t3_adapter *adapter, struct sk_buff *skb)
 	cxgb3_insert_tid(adapter->tdev, &t3_client, flow, flow->tid);
 	cxgb3_free_atid(adapter->tdev, atid);
 	establish(flow, message->tcp_opt, message->snd_isn, message->rcv_isn);
-	t3_tell(flow, T3_CONNECTED);
+	t3_post_event(flow, T3_CONNECTED);
 }
 
 static void set_address(struct sockaddr_storage *address, __be32 ip,
@@ -245,17 +265,18 @@ static void answer_syn(struct t3_flow *flow, u8 tos, struct sk_buff *skb)
 	reply->opt0l_status = t3_low_options(tos) |
 			      htonl(V_CPL_STATUS(CPL_PASS_OPEN_ACCEPT));
 	reply->opt2 = FIRST_QUEUE;
-	/* Some revisions of the chip read it from here. */
+	/* Some revisions of the chip read opt2 from this field. */
 	reply->rsvd = reply->opt2;
 	send_opening(flow, skb);
 }
 
 /* Returns NULL if the flow is ineligible, or there is no room for it. */
-struct t3_flow *t3_accept(const struct weft_service *wish, struct t3_hold *hold,
+struct t3_flow *t3_accept(const struct weft_service *params,
+			  struct t3_hold *hold,
 			  const struct cpl_pass_accept_req *request)
 {
 	struct t3_flow *flow = t3_flow_create(GFP_ATOMIC);
-	struct weft_ends ends = { wish->net, wish->netdev };
+	struct weft_ends ends = { params->net, params->netdev };
 	u32 peer_mss = ntohs(request->tcp_options.mss);
 	struct sk_buff *skb;
 
@@ -267,7 +288,7 @@ struct t3_flow *t3_accept(const struct weft_service *wish, struct t3_hold *hold,
 		    request->local_port);
 	set_address(&flow->stream.remote, request->peer_ip, request->peer_port);
 	skb = t3_new_message(GFP_ATOMIC);
-	if (!skb || t3_judge(&ends, &flow->path)) {
+	if (!skb || t3_check_route(&ends, &flow->path)) {
 		kfree_skb(skb);
 		t3_flow_discard(flow);
 		return NULL;
@@ -279,7 +300,7 @@ struct t3_flow *t3_accept(const struct weft_service *wish, struct t3_hold *hold,
 	flow->tid = GET_TID(request);
 	flow->state = T3_ACCEPTING;
 	cxgb3_insert_tid(flow->path.adapter->tdev, &t3_client, flow, flow->tid);
-	answer_syn(flow, wish->tos, skb);
+	answer_syn(flow, params->tos, skb);
 	return flow;
 }
 
@@ -290,6 +311,6 @@ void t3_on_accepted(struct t3_flow *flow, struct sk_buff *skb)
 	if (flow->state != T3_ACCEPTING)
 		return;
 	establish(flow, message->tcp_opt, message->snd_isn, message->rcv_isn);
-	if (flow->service)
-		t3_service_arrived(flow);
+	if (flow->accept_queue)
+		t3_accept_queue_ready(flow);
 }

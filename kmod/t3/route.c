@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Which flows the adapter can carry, and with which TCP options. */
+/*
+ * Decides whether the adapter can carry a flow, and with which TCP options.
+ * open.c and main.c call it.
+ */
 #include <net/route.h>
 
 #include "t3/t3.h"
 
 #define WINDOW_SCALE (ilog2(T3_WINDOW) - 15)
 
-/* Any policy at all, as one for what comes in cannot be tried on a route. */
+/*
+ * Any IPsec policy rules offloading out, since a route lookup cannot tell
+ * whether an inbound one would apply.
+ */
 static bool uses_ipsec(const struct net *net)
 {
 #ifdef CONFIG_XFRM
@@ -18,8 +24,11 @@ static bool uses_ipsec(const struct net *net)
 	return false;
 }
 
-/* cxgb3 follows the neighbours of bare ports alone, and only IPv4 ones. */
-static enum weft_fallback judge_route(const struct rtable *route,
+/*
+ * cxgb3 updates its L2 table only for IPv4 neighbours on the adapter's own
+ * netdevs, and not for those on a VLAN, bond or bridge.
+ */
+static enum weft_fallback check_route(const struct rtable *route,
 				      struct net_device *netdev)
 {
 	const struct t3_adapter *adapter = t3_adapter_of_port(netdev);
@@ -30,7 +39,9 @@ static enum weft_fallback judge_route(const struct rtable *route,
 	    route->rt_gw_family == AF_INET6 ||
 	    netdev_master_upper_dev_get_rcu(netdev))
 		return WEFT_FALLBACK_ROUTE;
-	/* A T3A frees its TIDs by itself. */
+	/*
+	 * A T3A releases TIDs by itself, which this module does not allow for.
+	 */
 	if (adapter->tdev->type == T3A || !netif_carrier_ok(netdev))
 		return WEFT_FALLBACK_ADAPTER;
 	return WEFT_FALLBACK_NONE;
@@ -47,7 +58,8 @@ static enum weft_fallback take_route(struct rtable *route, __be32 peer,
 }
 
 /* Fills in @path for an eligible flow, unless it is NULL. */
-enum weft_fallback t3_judge(const struct weft_ends *ends, struct t3_path *path)
+enum weft_fallback t3_check_route(const struct weft_ends *ends,
+				  struct t3_path *path)
 {
 	struct flowi4 key = {
 		.flowi4_proto = IPPROTO_TCP,
@@ -71,7 +83,7 @@ enum weft_fallback t3_judge(const struct weft_ends *ends, struct t3_path *path)
 		return WEFT_FALLBACK_ROUTE;
 
 	rcu_read_lock();
-	why_not = judge_route(route, ends->netdev);
+	why_not = check_route(route, ends->netdev);
 	rcu_read_unlock();
 	if (!why_not && path)
 		why_not = take_route(route, key.daddr, path);

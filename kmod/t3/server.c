@@ -1,32 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Keeps the adapter's servers in step with weft's listeners. */
+/*
+ * Keeps the adapter's servers, which are its listeners, in step with weft's
+ * listeners and the port's addresses. transport/offload.c calls it, and main.c
+ * passes in the adapter's messages.
+ */
 #include <linux/inetdevice.h>
 #include <linux/sched/mm.h>
 
 #include "t3/t3.h"
 
-/* Beyond these, connections go to the listening socket. */
+/*
+ * Addresses beyond MAX_ADDRESSES are served by the listening socket. A SYN that
+ * finds MAX_WAITING flows on the accept queue is declined, and the listener's
+ * servers close for WITHDRAWAL.
+ */
 #define MAX_ADDRESSES 16
 #define MAX_WAITING 1024
 
-/* Long enough for three more tries of a declined SYN. */
+/*
+ * How long the servers stay closed after a declined SYN. The peer repeats it
+ * three times meanwhile.
+ */
 #define WITHDRAWAL (8 * HZ)
 #define REPLY_TIMEOUT HZ
 
-/* A listener on one port: a server for each of the port's addresses. */
+/*
+ * One of weft's listeners, on one of the adapter's ports. It has a server for
+ * each of that port's addresses.
+ */
 struct t3_service {
-	const struct weft_service *wish;
+	const struct weft_service *params;
 	struct delayed_work review_work;
-	struct work_struct hand_over_work;
+	struct t3_accept_queue queue;
 
 	/* Guarded by t3_lock. */
 	struct list_head node;
 	bool stopped;
 	bool withdrawn;
 	struct list_head servers;
-	struct list_head accepting;
-	struct list_head arrived;
-	u32 waiting; /* flows on those two lists */
 };
 
 /* Guarded by t3_lock. */
@@ -49,7 +60,10 @@ static LIST_HEAD(services);
 static u32 unanswered;
 static DECLARE_WAIT_QUEUE_HEAD(answers);
 
-/* Later kernels keep the table and its dispatch, but export no allocator. */
+/*
+ * Allocates an STID, the number of a server. Recent kernels' cxgb3 keeps the
+ * table and dispatches by it, but no longer exports an allocator.
+ */
 static bool take_stid(struct t3_server *server)
 {
 	struct tid_info *tids = t3_tids(server->adapter);
@@ -112,7 +126,10 @@ static void retire_work(struct work_struct *work)
 	kfree(server);
 }
 
-/* A free entry's link takes its client's place, which cxgb3 may be reading. */
+/*
+ * The STID is returned only after an RCU grace period. A free entry's list
+ * pointer overwrites the client pointer, which cxgb3 may still be reading.
+ */
 static void remove_server(struct t3_server *server)
 {
 	if (server->service)
@@ -147,7 +164,7 @@ static void request_close(struct t3_server *server)
 	WRITE_ONCE(unanswered, unanswered + 1);
 }
 
-/* Closes all but those for the @count addresses in @keep. */
+/* Closes @service's servers, except those for the @count addresses in @keep. */
 static void close_servers(struct t3_service *service, const __be32 *keep,
 			  int count)
 {
@@ -200,7 +217,8 @@ void t3_on_server_closed(struct t3_adapter *adapter, struct sk_buff *skb)
 
 static struct t3_adapter *usable_adapter(const struct t3_service *service)
 {
-	struct t3_adapter *adapter = t3_adapter_of_port(service->wish->netdev);
+	struct t3_adapter *adapter =
+		t3_adapter_of_port(service->params->netdev);
 
 	if (service->stopped || service->withdrawn || !adapter ||
 	    adapter->tdev->type == T3A)
@@ -225,19 +243,22 @@ static bool request_open(struct t3_service *service, struct t3_server *server,
 	request->local_port = server->port;
 	request->local_ip = server->address;
 	request->opt0h = htonl(F_TCAM_BYPASS);
-	request->opt0l = t3_low_options(service->wish->tos);
+	request->opt0l = t3_low_options(service->params->tos);
 	request->opt1 = htonl(V_CONN_POLICY(CPL_CONN_POLICY_ASK));
 	cxgb3_ofld_send(server->adapter->tdev, skb);
 	WRITE_ONCE(unanswered, unanswered + 1);
 	return true;
 }
 
-/* If it fails, the socket goes on serving @ip. */
+/*
+ * Opens a server for @ip. If that fails, the listening socket goes on serving
+ * the address.
+ */
 static void open_server(struct t3_service *service, __be32 ip)
 {
 	struct t3_server *server = kzalloc(sizeof(*server), GFP_KERNEL);
 	struct sockaddr_storage address = { .ss_family = AF_INET };
-	__be16 port = t3_ipv4(service->wish->address)->sin_port;
+	__be16 port = t3_ipv4(service->params->address)->sin_port;
 	struct sk_buff *skb;
 
 	if (!server)
@@ -260,27 +281,27 @@ static void open_server(struct t3_service *service, __be32 ip)
 	spin_unlock_bh(&t3_lock);
 }
 
-static bool covers(const struct weft_service *wish, __be32 ip)
+static bool covers(const struct weft_service *params, __be32 ip)
 {
-	__be32 bound = t3_ipv4(wish->address)->sin_addr.s_addr;
+	__be32 bound = t3_ipv4(params->address)->sin_addr.s_addr;
 
-	return wish->address->ss_family == AF_INET6 || !bound || bound == ip;
+	return params->address->ss_family == AF_INET6 || !bound || bound == ip;
 }
 
-static int list_addresses(const struct weft_service *wish, __be32 *addresses)
+static int list_addresses(const struct weft_service *params, __be32 *addresses)
 {
 	const struct in_device *in_dev;
 	const struct in_ifaddr *ifa;
 	int count = 0;
 
-	if (!net_eq(dev_net(wish->netdev), wish->net))
+	if (!net_eq(dev_net(params->netdev), params->net))
 		return 0;
 	rcu_read_lock();
-	in_dev = __in_dev_get_rcu(wish->netdev);
+	in_dev = __in_dev_get_rcu(params->netdev);
 	ifa = in_dev ? rcu_dereference(in_dev->ifa_list) : NULL;
 	for (; ifa && count < MAX_ADDRESSES;
 	     ifa = rcu_dereference(ifa->ifa_next))
-		if (covers(wish, ifa->ifa_local))
+		if (covers(params, ifa->ifa_local))
 			addresses[count++] = ifa->ifa_local;
 	rcu_read_unlock();
 	return count;
@@ -304,12 +325,18 @@ static void review_work(struct work_struct *work)
 	struct t3_service *service = container_of(work, typeof(*service),
 						  review_work.work);
 	__be32 addresses[MAX_ADDRESSES];
-	int count = list_addresses(service->wish, addresses);
-	/* The queue's rescuer also delivers what storage clients wait for. */
+	int count = list_addresses(service->params, addresses);
+	/*
+	 * This workqueue also delivers data that storage clients wait for, so
+	 * allocations must not start I/O.
+	 */
 	unsigned int noio = memalloc_noio_save();
 
 	spin_lock_bh(&t3_lock);
-	/* If it is pending again, a withdrawal may only just have begun. */
+	/*
+	 * If this work is pending again, withdraw() has just run, and its pause
+	 * must not be cut short.
+	 */
 	if (!delayed_work_pending(&service->review_work))
 		service->withdrawn = false;
 	close_servers(service, addresses, count);
@@ -331,7 +358,10 @@ void t3_services_review(void)
 		queue_delayed_work(t3_wq, &service->review_work, 0);
 }
 
-/* No message gives a SYN back to the host, so the next has to find no server. */
+/*
+ * Closes the servers for a while, so that the peer's next SYN goes to the host.
+ * No message can hand a SYN that the adapter has taken back to the host.
+ */
 static void withdraw(struct t3_service *service)
 {
 	service->withdrawn = true;
@@ -357,17 +387,18 @@ void t3_on_syn(struct t3_adapter *adapter, struct sk_buff *skb)
 	struct t3_service *service = NULL;
 	struct t3_flow *flow = NULL;
 
-	/* A SYN on another queue can be older than the STID's present owner. */
+	/*
+	 * Check the address too. A SYN from another response queue may have
+	 * been meant for the STID's previous owner.
+	 */
 	if (server && server->address == request->local_ip &&
 	    server->port == request->local_port)
 		service = server->service;
-	if (service && service->waiting < MAX_WAITING &&
-	    came_by(adapter, service->wish->netdev, request))
-		flow = t3_accept(service->wish, server->hold, request);
+	if (service && service->queue.count < MAX_WAITING &&
+	    came_by(adapter, service->params->netdev, request))
+		flow = t3_accept(service->params, server->hold, request);
 	if (flow) {
-		flow->service = service;
-		list_add_tail(&flow->waiting, &service->accepting);
-		service->waiting++;
+		t3_accept_queue_add(&service->queue, flow);
 		return;
 	}
 	if (service)
@@ -375,79 +406,40 @@ void t3_on_syn(struct t3_adapter *adapter, struct sk_buff *skb)
 	t3_refuse_tid(adapter, GET_TID(request));
 }
 
-void t3_service_arrived(struct t3_flow *flow)
+static bool takes_ipv4(const struct weft_service *params)
 {
-	list_move_tail(&flow->waiting, &flow->service->arrived);
-	queue_work(t3_wq, &flow->service->hand_over_work);
+	const struct sockaddr_in6 *v6 = (const void *)params->address;
+
+	return params->address->ss_family == AF_INET ||
+	       (!params->v6only && ipv6_addr_any(&v6->sin6_addr));
 }
 
-void t3_service_forget(struct t3_flow *flow)
-{
-	list_del(&flow->waiting);
-	flow->service->waiting--;
-	flow->service = NULL;
-}
-
-static struct t3_flow *take_first(struct list_head *flows)
-{
-	struct t3_flow *flow = list_first_entry_or_null(flows, struct t3_flow,
-							waiting);
-
-	if (flow)
-		t3_service_forget(flow);
-	return flow;
-}
-
-static void hand_over_work(struct work_struct *work)
-{
-	struct t3_service *service = container_of(work, typeof(*service),
-						  hand_over_work);
-	const struct weft_service *wish = service->wish;
-	unsigned int noio = memalloc_noio_save();
-	struct t3_flow *flow;
-
-	for (;;) {
-		spin_lock_bh(&t3_lock);
-		flow = take_first(&service->arrived);
-		spin_unlock_bh(&t3_lock);
-		if (!flow)
-			break;
-		wish->incoming(wish->owner, &flow->stream);
-		cond_resched();
-	}
-	memalloc_noio_restore(noio);
-}
-
-static bool takes_ipv4(const struct weft_service *wish)
-{
-	const struct sockaddr_in6 *v6 = (const void *)wish->address;
-
-	return wish->address->ss_family == AF_INET ||
-	       (!wish->v6only && ipv6_addr_any(&v6->sin6_addr));
-}
-
-/* Even with no adapter under its netdev, as one may come up later. */
-void *t3_listen(const struct weft_service *wish)
+/*
+ * The service is created even if its netdev has no adapter yet, since one may
+ * come up later.
+ */
+void *t3_listen(const struct weft_service *params)
 {
 	struct t3_service *service;
 
-	if (!net_eq(wish->net, &init_net) || !takes_ipv4(wish))
+	if (!net_eq(params->net, &init_net) || !takes_ipv4(params))
 		return NULL;
 	service = kzalloc(sizeof(*service), GFP_KERNEL);
 	if (!service)
 		return NULL;
-	service->wish = wish;
+	service->params = params;
 	INIT_DELAYED_WORK(&service->review_work, review_work);
-	INIT_WORK(&service->hand_over_work, hand_over_work);
+	t3_accept_queue_init(&service->queue, params);
 	INIT_LIST_HEAD(&service->servers);
-	INIT_LIST_HEAD(&service->accepting);
-	INIT_LIST_HEAD(&service->arrived);
 
 	spin_lock_bh(&t3_lock);
 	list_add(&service->node, &services);
 	queue_delayed_work(t3_wq, &service->review_work, 0);
 	spin_unlock_bh(&t3_lock);
-	/* So that a client that comes right after the listen is offloaded. */
+	/*
+	 * Wait for the servers to open, so that a client that connects right
+	 * after the listen is offloaded.
+	 */
 	flush_work(&service->review_work.work);
 	t3_servers_wait();
 	return service;
@@ -462,15 +454,17 @@ void t3_unlisten(void *offloaded)
 	list_del(&service->node);
 	service->stopped = true;
 	close_servers(service, NULL, 0);
-	while ((flow = take_first(&service->accepting) ?:
-			       take_first(&service->arrived)))
+	while ((flow = t3_accept_queue_take(&service->queue)))
 		t3_flow_release(flow, true);
 	spin_unlock_bh(&t3_lock);
 
 	cancel_delayed_work_sync(&service->review_work);
-	cancel_work_sync(&service->hand_over_work);
+	cancel_work_sync(&service->queue.work);
 	kfree(service);
-	/* The host may want the port at once. */
+	/*
+	 * Wait for the servers to close and free their ports, since the host
+	 * may bind the port at once.
+	 */
 	t3_servers_wait();
 	t3_holds_reap();
 }

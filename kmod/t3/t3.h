@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Streams on a Chelsio T3's TCP engine: see docs/t3.md. */
+/*
+ * weft_t3.ko runs weft's streams on the TCP engine of a Chelsio T3, through
+ * cxgb3. A flow is one such TCP connection, and its TID is its number on the
+ * adapter. See docs/t3.md.
+ */
 #ifndef WEFT_T3_H
 #define WEFT_T3_H
 
@@ -11,9 +15,12 @@
 
 #include "transport/offload.h"
 
-/* Each way, in the adapter's memory. */
+/* The TCP window in each direction, which is in the adapter's memory. */
 #define T3_WINDOW SZ_256K
-/* Work requests in flight. Each of ours takes one credit. */
+/*
+ * The most firmware work requests (not verbs WQEs) that a flow may have
+ * outstanding. Each takes one credit.
+ */
 #define T3_CREDITS (FW_T3_WR_NUM - 1)
 
 #define T3_HEADERS 40U /* IPv4 and TCP, without options */
@@ -24,11 +31,11 @@
  * message's context with no lock, so we look it up again under this one.
  */
 extern spinlock_t t3_lock;
+extern struct list_head t3_adapters;
 extern struct cxgb3_client t3_client;
 extern struct workqueue_struct *t3_wq;
 
 struct t3_hold;
-struct t3_service;
 
 struct t3_adapter {
 	struct list_head node;
@@ -38,7 +45,7 @@ struct t3_adapter {
 	struct list_head servers;
 };
 
-/* The way to a peer. */
+/* The adapter, the neighbour entry and the MTU by which a peer is reached. */
 struct t3_path {
 	struct t3_adapter *adapter;
 	struct l2t_entry *l2t;
@@ -46,14 +53,14 @@ struct t3_path {
 };
 
 enum t3_state {
-	T3_CONNECTING, /* on an ATID */
+	T3_CONNECTING, /* it has an ATID, the number of an active open */
 	T3_ACCEPTING,
 	T3_OPEN,
 	T3_GONE, /* from the adapter */
 };
 
-/* For the flow's work to pass on. */
-enum t3_news {
+/* Events for the flow's work to pass on to weft. */
+enum t3_event {
 	T3_CONNECTED,
 	T3_WRITABLE,
 	T3_RESUMED,
@@ -63,7 +70,7 @@ struct t3_sender {
 	u32 next; /* sequence number */
 	bool started;
 	bool blocked; /* a writable event is owed */
-	unsigned long progress; /* when credits last came, or were all there */
+	unsigned long progress; /* when credits last came, or none was in use */
 	/* The adapter reads an skb's page until it has returned the credit. */
 	struct sk_buff *in_flight[FW_T3_WR_NUM];
 	u32 head;
@@ -73,24 +80,41 @@ struct t3_sender {
 struct t3_receiver {
 	u32 next; /* sequence number */
 	struct sk_buff_head queue;
-	struct sk_buff *collector; /* the queue's last, if it gathers scraps */
-	u32 unreturned; /* bytes that have left the window */
-	u32 consumed; /* of those */
+	/* The last skb, if short ones are copied to it. */
+	struct sk_buff *coalesced;
+	u32 unreturned; /* bytes received and not yet credited */
+	u32 consumed; /* of those, the bytes that weft has taken */
 };
 
-/* Set aside at the start, as ending a flow must not fail. */
-enum t3_farewell {
+/*
+ * The messages that end a flow. They are allocated with it, since ending it
+ * must not fail.
+ */
+enum t3_end_message {
 	T3_CLOSE,
 	T3_ABORT,
 	T3_ABORT_REPLY,
-	T3_FAREWELLS,
+	T3_END_MESSAGES,
 };
 
-/* Its work frees it, once it is both gone and released. */
+struct t3_accept_queue {
+	const struct weft_service *params;
+	struct work_struct work;
+
+	/* Guarded by t3_lock. */
+	struct list_head accepting;
+	struct list_head ready;
+	u32 count; /* of the flows on both lists */
+};
+
+/*
+ * A flow's work frees it, once it is gone from the adapter and weft has
+ * released it.
+ */
 struct t3_flow {
 	struct weft_stream stream;
 	struct delayed_work work;
-	unsigned long news;
+	unsigned long pending;
 
 	/* Guards the fields below, and is held during events. */
 	struct mutex mutex;
@@ -106,11 +130,11 @@ struct t3_flow {
 	struct list_head node;
 	struct t3_path path;
 	struct t3_hold *hold;
-	struct t3_service *service; /* its owner, until it is handed over */
-	struct list_head waiting;
+	struct t3_accept_queue *accept_queue; /* until weft is given the flow */
+	struct list_head accept_node;
 	u32 tid;
 	u32 mss;
-	unsigned long patience; /* with a peer that takes nothing */
+	unsigned long send_timeout; /* for the adapter to take data */
 	unsigned long deadline; /* for ARP, a close or a second abort reply */
 	int error;
 	enum weft_fallback declined;
@@ -123,7 +147,7 @@ struct t3_flow {
 	bool aborting;
 	bool abort_answered;
 	bool peer_aborting;
-	struct sk_buff *farewells[T3_FAREWELLS];
+	struct sk_buff *end_messages[T3_END_MESSAGES];
 	struct t3_sender tx;
 	struct t3_receiver rx;
 };
@@ -148,7 +172,10 @@ static inline void *t3_context(const struct t3c_tid_entry *entry)
 	return entry && entry->client == &t3_client ? entry->ctx : NULL;
 }
 
-/* These two are advice that the peer is slow, though they come as errors. */
+/*
+ * These two statuses come in error messages, but only advise that the peer is
+ * slow.
+ */
 static inline bool t3_is_advice(u8 status)
 {
 	return status == CPL_ERR_RTX_NEG_ADVICE ||
@@ -160,13 +187,13 @@ static inline void t3_kick(struct t3_flow *flow)
 	mod_delayed_work(t3_wq, &flow->work, 0);
 }
 
-static inline void t3_tell(struct t3_flow *flow, enum t3_news news)
+static inline void t3_post_event(struct t3_flow *flow, enum t3_event pending)
 {
-	set_bit(news, &flow->news);
+	set_bit(pending, &flow->pending);
 	t3_kick(flow);
 }
 
-/* main.c */
+/* adapter.c */
 struct t3_adapter *t3_adapter_of_port(const struct net_device *netdev);
 struct t3_adapter *t3_adapter_of(const struct t3cdev *tdev);
 struct sk_buff *t3_new_message(gfp_t gfp);
@@ -174,7 +201,8 @@ void *t3_put_message(struct sk_buff *skb, size_t size, u8 request, u8 opcode,
 		     u32 tid);
 
 /* route.c */
-enum weft_fallback t3_judge(const struct weft_ends *ends, struct t3_path *path);
+enum weft_fallback t3_check_route(const struct weft_ends *ends,
+				  struct t3_path *path);
 __be32 t3_high_options(const struct t3_path *path);
 __be32 t3_low_options(u8 tos);
 u32 t3_segment_size(const struct t3_path *path, u16 agreed);
@@ -197,7 +225,8 @@ void t3_flow_release(struct t3_flow *flow, bool reset);
 enum weft_fallback t3_connect(const struct weft_ends *ends,
 			      const struct weft_stream_options *options,
 			      struct weft_stream **stream);
-struct t3_flow *t3_accept(const struct weft_service *wish, struct t3_hold *hold,
+struct t3_flow *t3_accept(const struct weft_service *params,
+			  struct t3_hold *hold,
 			  const struct cpl_pass_accept_req *request);
 bool t3_recall_opening(struct t3_flow *flow);
 void t3_end_opening(struct t3_flow *flow);
@@ -226,11 +255,17 @@ void t3_on_peer_close(struct t3_flow *flow, struct sk_buff *skb);
 void t3_on_abort_reply(struct t3_flow *flow, struct sk_buff *skb);
 void t3_on_peer_abort(struct t3_flow *flow, struct sk_buff *skb);
 
+/* accept.c */
+void t3_accept_queue_init(struct t3_accept_queue *queue,
+			  const struct weft_service *params);
+void t3_accept_queue_add(struct t3_accept_queue *queue, struct t3_flow *flow);
+void t3_accept_queue_ready(struct t3_flow *flow);
+void t3_accept_queue_remove(struct t3_flow *flow);
+struct t3_flow *t3_accept_queue_take(struct t3_accept_queue *queue);
+
 /* server.c */
-void *t3_listen(const struct weft_service *wish);
+void *t3_listen(const struct weft_service *params);
 void t3_unlisten(void *offloaded);
-void t3_service_arrived(struct t3_flow *flow);
-void t3_service_forget(struct t3_flow *flow);
 void t3_services_review(void);
 void t3_servers_forget(struct t3_adapter *adapter);
 void t3_servers_wait(void);

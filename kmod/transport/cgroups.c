@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A socket belongs to the cgroups of the task that creates it, but workers make
- * ours, and may make several for one QP. So the caller makes a bare struct sock,
- * which records its cgroups as any socket would, and each dial copies them.
+ * Puts the sockets that weft dials in the cgroups of the process that asked. A
+ * socket belongs to the cgroups of the task that creates it, but workers create
+ * ours, and perhaps several for one QP. So qp/ makes a bare struct sock in the
+ * process, which records its cgroups as any socket would, and socket.c copies
+ * them at each dial.
  */
 #include <linux/cgroup.h>
 #include <linux/memcontrol.h>
@@ -54,7 +56,10 @@ static void assign_memory(struct sock *sk, const struct sock *cgroups)
 #endif
 }
 
-/* For a new socket, which has not been charged for anything yet. */
+/*
+ * Puts @sk in the cgroups that the socket @cgroups has recorded. @sk must have
+ * no memory charged to it yet.
+ */
 void weft_cgroups_assign(struct sock *sk, const struct sock *cgroups)
 {
 	assign_traffic(sk, cgroups);

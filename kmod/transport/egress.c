@@ -1,21 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Where two NICs share a subnet, routing takes the first whatever the source
- * address is, but a link's traffic should leave by its own. Binding the socket to
- * that NIC would also refuse the replies that ARP brings in by the other. So the
- * socket is given the route instead, whenever TCP has looked up another.
+ * Makes a connection's traffic leave by the NIC that has its source address.
+ * Where two NICs share a subnet, routing takes the first for both. Binding the
+ * socket to its NIC would also refuse the replies that ARP brings in by the
+ * other. So socket.c calls this file to replace the socket's cached route,
+ * whenever TCP has looked up a new one.
  */
 #include <linux/inetdevice.h>
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
 #include <net/route.h>
 
+#include "quirks/net.h"
 #include "transport/socket.h"
 
 /* Functions that are called under RCU. A NULL @netdev stands for any. */
 struct family {
 	struct net_device *(*owner)(struct sock *sk);
-	/* Of the best unicast route to the peer, or -1. */
+	/*
+	 * Returns the prefix length of the best unicast route to the peer, or
+	 * -1.
+	 */
 	int (*prefix_length)(struct sock *sk, const struct net_device *netdev);
 	struct dst_entry *(*route)(struct sock *sk,
 				   const struct net_device *netdev);
@@ -45,7 +50,10 @@ static struct flowi4 flow4(struct sock *sk, const struct net_device *netdev)
 	return flow;
 }
 
-/* Asked for a route by a netdev that has none, IPv4 would make one up. */
+/*
+ * This looks in the FIB directly. Asked for a route by a netdev that has none,
+ * ip_route_output_flow() would assume that the peer is on that link.
+ */
 static int prefix_length4(struct sock *sk, const struct net_device *netdev)
 {
 	struct flowi4 flow = flow4(sk, netdev);
@@ -130,7 +138,10 @@ static void store6(struct sock *sk, struct dst_entry *route)
 static const struct family ipv6 = { owner6, prefix_length6, route6, store6 };
 #endif
 
-/* A more specific route by another netdev is there for a reason, and stands. */
+/*
+ * Switches to the route by the NIC that has our address, unless the usual route
+ * is more specific, which an administrator must have intended.
+ */
 static void choose(struct sock *sk, const struct family *family)
 {
 	const struct dst_entry *usual = __sk_dst_get(sk);

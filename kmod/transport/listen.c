@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Listening kernel TCP sockets. */
+/*
+ * Listening kernel TCP sockets, which hand each new connection to their owner
+ * as a stream. The listeners in iwcm/ and rendezvous/ create them.
+ */
 #include <net/ipv6.h>
 
 #include "transport/offload.h"
@@ -11,14 +14,20 @@
 
 struct weft_port {
 	struct socket *sock;
-	/* Unlike a socket's callbacks, its wait queue is not inherited. */
+	/*
+	 * weft waits on the socket's wait queue, because accepted sockets would
+	 * inherit its callbacks.
+	 */
 	struct wait_queue_entry wait;
 	struct delayed_work accept_work;
 	weft_incoming_fn *incoming;
 	void *owner;
 };
 
-/* An IPv4 client of a dual-stack listener is IPv4 to rdma_cm. */
+/*
+ * Turns an IPv4-mapped address into an IPv4 one, which is what rdma_cm expects
+ * for an IPv4 client of a dual-stack listener.
+ */
 static void unmap_address(struct sockaddr_storage *address)
 {
 	struct sockaddr_in6 v6 = *(struct sockaddr_in6 *)address;
@@ -88,13 +97,16 @@ static int open_port(struct socket *sock, struct sockaddr_storage address,
 	if (address.ss_family == AF_INET6)
 		err = weft_socket_set(sock, SOL_IPV6, IPV6_V6ONLY,
 				      options->v6only);
-	/* An address that is still tentative will do. */
+	/* Allow binding to an IPv6 address that is still tentative. */
 	err = err ?: weft_socket_set(sock, SOL_IP, IP_FREEBIND, true);
 	if (err)
 		return err;
 	if (options->port_is_ours)
 		sock->sk->sk_reuse = SK_FORCE_REUSE;
-	/* A server may restart while its last run's connections are offloaded. */
+	/*
+	 * A server may restart while offloaded connections from its last run
+	 * still hold the port, so have those share it during the bind.
+	 */
 	weft_offload_share_port(sock_net(sock->sk), port, true);
 	err = weft_socket_bind(sock, &address) ?:
 						 kernel_listen(sock, TCP_BACKLOG);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An adapter's TCP engine, which another module may offer in place of sockets. */
+/*
+ * The interface to an offload module, which runs streams on an adapter's TCP
+ * engine instead of on sockets.
+ */
 #ifndef WEFT_TRANSPORT_OFFLOAD_H
 #define WEFT_TRANSPORT_OFFLOAD_H
 
@@ -14,7 +17,10 @@ struct weft_ends {
 	const struct sockaddr_storage *remote;
 };
 
-/* One link's part in a listening socket, which stays open throughout. */
+/*
+ * A request to listen on a link's adapter too. The listening socket stays open,
+ * and gets whatever the adapter does not take.
+ */
 struct weft_service {
 	struct net *net;
 	struct net_device *netdev;
@@ -26,27 +32,27 @@ struct weft_service {
 	void *owner;
 
 	struct list_head node;
-	void *offloaded; /* what the engine's listen returned */
+	void *offloaded; /* what the offload's listen returned */
 };
 
-struct weft_engine {
+struct weft_offload_ops {
 	struct module *owner;
 	/* Is @netdev one of its ports, or stacked on one? */
 	bool (*serves)(struct net_device *netdev);
-	enum weft_fallback (*judge)(const struct weft_ends *ends);
+	enum weft_fallback (*check)(const struct weft_ends *ends);
 	enum weft_fallback (*connect)(const struct weft_ends *ends,
 				      const struct weft_stream_options *options,
 				      struct weft_stream **stream);
 	/* Returns NULL if it leaves @service to the socket for good. */
 	void *(*listen)(const struct weft_service *service);
-	/* Waits for its calls of @incoming. */
+	/* Returns only when its calls of @incoming have. */
 	void (*unlisten)(void *offloaded);
 	/* While @shared, the flows that hold @port let a socket listen on it. */
 	void (*share_port)(struct net *net, __be16 port, bool shared);
 };
 
-int weft_engine_register(const struct weft_engine *engine);
-void weft_engine_unregister(void);
+int weft_offload_register(const struct weft_offload_ops *offload);
+void weft_offload_unregister(void);
 
 struct weft_stream *
 weft_offload_connect(const struct weft_ends *ends, bool enabled,

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Creating kernel TCP sockets and setting their options. */
+/*
+ * Creates kernel TCP sockets, and sets their options. socket.c and listen.c
+ * call it.
+ */
 #include "transport/socket.h"
 
 #define PROBE_INTERVALS_PER_TIMEOUT 30
@@ -58,10 +61,11 @@ int weft_socket_check_congestion(const char *name)
 }
 
 /*
- * Probes make an idle connection subject to the same limit as a busy one. They
- * begin after a third of it, and are repeated often, so that losing a few ends
- * nothing. The accepting end begins later: if two probes cross, one is overtaken
- * by its sender's answer to the other, and PAWS drops it (RFC 7323 section 5).
+ * Keepalive probes make an idle connection subject to the same timeout as a
+ * busy one. They begin after a third of it, and are repeated often, so that
+ * losing a few ends nothing. The accepting end begins later, so that the two
+ * ends' probes do not cross. If they do, one is overtaken by its sender's
+ * answer to the other, and PAWS drops it (RFC 7323 section 5).
  */
 static void set_peer_timeout(struct sock *sk, unsigned int timeout_ms,
 			     bool dialled)

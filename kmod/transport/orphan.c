@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Sockets that outlive their connections. Once a socket has been released, TCP
- * answers data with a reset and drops what it has not delivered (RFC 1122 section
- * 4.2.2.13). So an orphan stays open, and drops the data, until the peer closes.
+ * Orphans are sockets that outlive their connections, to deliver what was sent.
+ * Once a socket has been released, TCP answers incoming data with a reset, and
+ * drops what it has not delivered (RFC 1122 section 4.2.2.13). So socket.c
+ * leaves its sockets here, where they stay open and discard their input until
+ * the peer closes.
  */
 #include "transport/socket.h"
 
@@ -23,8 +25,11 @@ static u32 orphan_count;
 static bool exiting;
 static DECLARE_WAIT_QUEUE_HEAD(all_released);
 
-/* The socket is locked. A FIN takes a sequence number, but is not data. */
-bool weft_socket_undelivered(const struct sock *sk)
+/*
+ * Is any data unacknowledged? A FIN takes a sequence number, but does not
+ * count. The caller has locked the socket.
+ */
+static bool has_unacked_data(const struct sock *sk)
 {
 	const int fin_is_out = TCPF_FIN_WAIT1 | TCPF_CLOSING | TCPF_LAST_ACK;
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -39,28 +44,29 @@ static int drop_skb(read_descriptor_t *desc, struct sk_buff *skb,
 	return length;
 }
 
-/* Returns true if the peer can send no more, and has had all of ours. */
+/*
+ * Discards the socket's input. Returns true if the peer has closed, and has
+ * acknowledged all of our data.
+ */
 static bool drain(struct sock *sk)
 {
 	bool finished;
 
 	lock_sock(sk);
 	tcp_read_sock(sk, &(read_descriptor_t){ .count = 1 }, drop_skb);
-	finished = sk->sk_shutdown & RCV_SHUTDOWN &&
-		   !weft_socket_undelivered(sk);
+	finished = sk->sk_shutdown & RCV_SHUTDOWN && !has_unacked_data(sk);
 	release_sock(sk);
 	return finished;
 }
 
-static void give_up(struct sock *sk)
+bool weft_socket_undelivered(struct sock *sk)
 {
 	bool undelivered;
 
 	lock_sock(sk);
-	undelivered = weft_socket_undelivered(sk);
+	undelivered = has_unacked_data(sk);
 	release_sock(sk);
-	if (undelivered)
-		sock_no_linger(sk);
+	return undelivered;
 }
 
 static void release(struct orphan *orphan)
@@ -69,7 +75,10 @@ static void release(struct orphan *orphan)
 	list_del(&orphan->node);
 	spin_unlock(&orphans_lock);
 	remove_wait_queue(&orphan->sock->wq.wait, &orphan->wait);
-	/* Only the list and the wait queue could have queued it again. */
+	/*
+	 * Nothing can queue this work any more, but it may have been queued
+	 * again already.
+	 */
 	cancel_delayed_work(&orphan->work);
 	sock_release(orphan->sock);
 	kfree(orphan);
@@ -88,7 +97,8 @@ static void orphan_work(struct work_struct *work)
 	if (drain(orphan->sock->sk) || READ_ONCE(exiting)) {
 		release(orphan);
 	} else if (left <= 0) {
-		give_up(orphan->sock->sk);
+		if (weft_socket_undelivered(orphan->sock->sk))
+			sock_no_linger(orphan->sock->sk);
 		release(orphan);
 	} else {
 		queue_delayed_work(weft_control_wq, &orphan->work, left);
@@ -131,7 +141,10 @@ static bool keep(struct socket *sock, unsigned int timeout_ms)
 	return kept;
 }
 
-/* With no room for an orphan, TCP still delivers to a peer that sends nothing. */
+/*
+ * Takes over @sock, and closes it in order. If there is no room for an orphan,
+ * TCP still delivers the data, provided that the peer sends nothing more.
+ */
 void weft_orphan_close(struct socket *sock, unsigned int timeout_ms)
 {
 	kernel_sock_shutdown(sock, SHUT_WR);
@@ -139,7 +152,10 @@ void weft_orphan_close(struct socket *sock, unsigned int timeout_ms)
 		sock_release(sock);
 }
 
-/* Leaves them all to TCP. A queue that is being destroyed would refuse their work. */
+/*
+ * Releases all orphans, and leaves their data to TCP. The module's exit calls
+ * this before it destroys the workqueues, which would refuse their work.
+ */
 void weft_orphans_exit(void)
 {
 	struct orphan *orphan;

@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Streams over kernel TCP sockets. */
+/*
+ * The stream operations for a kernel TCP socket, and dialling one. conn/ and
+ * rdmap/ call it through struct weft_stream_ops, and TCP through the socket's
+ * callbacks.
+ */
 #include <linux/sched/mm.h>
 
 #include "transport/socket.h"
 
-/* Bytes read in one go: ahead of programs, and in turn with them. */
+/*
+ * Bytes read in one run: in a softirq or a high-priority worker, and in a bulk
+ * worker.
+ */
 #define URGENT_BUDGET SZ_128K
 #define BULK_BUDGET SZ_1M
 
@@ -92,7 +99,7 @@ static int deliver_skb(read_descriptor_t *desc, struct sk_buff *skb,
 	return done;
 }
 
-/* Returns true if the budget ran out first. */
+/* Passes received data to the owner. Returns true if @budget ran out first. */
 static bool deliver(struct weft_socket *s, size_t budget)
 {
 	read_descriptor_t desc = { .arg.data = s, .count = budget };
@@ -124,7 +131,10 @@ static void report_end(struct weft_socket *s)
 {
 	struct sock *sk = s->sock->sk;
 
-	/* tcp_read_sock() would stop at the urgent byte for ever. */
+	/*
+	 * Treat urgent data as an error, since tcp_read_sock() would stop at
+	 * that byte for ever.
+	 */
 	if (tcp_sk(sk)->urg_data && !s->error)
 		s->error = -EPROTO;
 	if (!s->error && !stream_ending(sk))
@@ -143,7 +153,10 @@ static void receive(struct weft_socket *s, size_t budget)
 	s->worker_due = false;
 	s->paused = false;
 	if (s->events && !s->closed) {
-		/* Even after a reset: a Terminate may be waiting before it. */
+		/*
+		 * Deliver the data even after a reset, since a Terminate may
+		 * have come before it.
+		 */
 		if (deliver(s, budget))
 			call_bulk_worker(s);
 		else
@@ -159,7 +172,10 @@ static void receive_work(struct work_struct *work)
 		URGENT_BUDGET);
 }
 
-/* These workers are few, so none should wait for a process that is sending. */
+/*
+ * There are few bulk workers, so none should wait for the socket lock while a
+ * sending process holds it. The high-priority queue has no such limit.
+ */
 static void bulk_work(struct work_struct *work)
 {
 	struct weft_socket *s = container_of(work, typeof(*s), bulk_work);
@@ -197,7 +213,7 @@ static void on_state_change(struct sock *sk)
 {
 	struct weft_socket *s = sk->sk_user_data;
 
-	/* Keep it now, since the next send clears it. */
+	/* Save the error now, since the next send clears sk_err. */
 	if (sk->sk_err && !s->error)
 		s->error = -sk->sk_err;
 	if (s->connecting && sk->sk_state != TCP_SYN_SENT &&
@@ -231,7 +247,9 @@ static void socket_attach(struct weft_stream *stream,
 	WRITE_ONCE(sk->sk_write_space, on_write_space);
 	sk->sk_state_change = on_state_change;
 	sk->sk_error_report = on_state_change;
-	/* Catch up on what happened while nobody was listening. */
+	/*
+	 * Raise the events for whatever happened while the stream was detached.
+	 */
 	on_state_change(sk);
 	on_data_ready(sk);
 	release_sock(sk);
@@ -283,14 +301,21 @@ static int socket_send(struct weft_stream *stream, struct page *page,
 				 MSG_DONTWAIT | MSG_NOSIGNAL | flags[end]);
 	if (sent == -EAGAIN || sent == -ENOMEM || sent == -ENOBUFS)
 		sent = 0;
-	/* Short of memory, not of room: no ACK may come to wake us. */
+	/*
+	 * If the send fell short although the socket has room, memory was
+	 * short. TCP will then give no writable event, so retry on a timer.
+	 */
 	if (sent >= 0 && sent < length && sk_stream_is_writeable(sk))
 		queue_delayed_work(s->urgent_wq, &s->retry_work,
 				   SEND_RETRY_DELAY);
 	return sent;
 }
 
-/* TCP itself notices a smaller MTU only in the next send, which is too late. */
+/*
+ * Returns the MSS that the next send will use. It consults the route, since TCP
+ * lowers its own figure only inside that send, after the frames have been
+ * sized.
+ */
 static u32 socket_segment_size(struct weft_stream *stream)
 {
 	struct sock *sk = to_socket(stream)->sock->sk;
@@ -313,7 +338,10 @@ static u32 window_left(const struct tcp_sock *tp, u32 mss)
 	u32 queued = READ_ONCE(tp->write_seq) - READ_ONCE(tp->snd_una);
 	u32 window = READ_ONCE(tp->snd_wnd);
 
-	/* TCP probes a closed window only if it has something to send. */
+	/*
+	 * With nothing queued, allow one segment even into a closed window. TCP
+	 * probes such a window only if it has something to send.
+	 */
 	if (!queued)
 		window = max(window, mss);
 	return window > queued ? rounddown(window - queued, mss) : 0;
@@ -347,20 +375,17 @@ static void socket_shutdown(struct weft_stream *stream)
 
 static bool socket_undelivered(struct weft_stream *stream)
 {
-	struct sock *sk = to_socket(stream)->sock->sk;
-	bool undelivered;
-
-	lock_sock(sk);
-	undelivered = weft_socket_undelivered(sk);
-	release_sock(sk);
-	return undelivered;
+	return weft_socket_undelivered(to_socket(stream)->sock->sk);
 }
 
 static void socket_release(struct weft_stream *stream, bool reset)
 {
 	struct weft_socket *s = to_socket(stream);
 
-	/* Once it is detached, only the bulk work can queue the other. */
+	/*
+	 * Once the stream is detached, only bulk_work can queue receive_work,
+	 * so cancel bulk_work first.
+	 */
 	cancel_work_sync(&s->bulk_work);
 	cancel_work_sync(&s->receive_work);
 	cancel_delayed_work_sync(&s->retry_work);
@@ -425,7 +450,10 @@ static struct socket *dial(struct net *net, struct sockaddr_storage *local,
 		sk_set_memalloc(sock->sk);
 	weft_socket_configure(sock, options, true);
 	err = weft_socket_bind(sock, local);
-	/* TCP takes a socket's own SYN for a simultaneous open. */
+	/*
+	 * A socket can connect to its own address and port: TCP takes its SYN
+	 * for a simultaneous open.
+	 */
 	if (!err && options->to_self)
 		kernel_getsockname(sock, (struct sockaddr *)remote);
 	if (!err)
@@ -448,7 +476,10 @@ weft_socket_connect(struct net *net, const struct sockaddr_storage *local,
 	struct socket *sock;
 
 	sock = dial(net, &from, &to, options);
-	/* rdma_cm picks ports without asking TCP whether they are free. */
+	/*
+	 * rdma_cm picks a local port without asking TCP whether it is free. If
+	 * it is not, let TCP choose another.
+	 */
 	if (sock == ERR_PTR(-EADDRINUSE) || sock == ERR_PTR(-EADDRNOTAVAIL)) {
 		((struct sockaddr_in *)&from)->sin_port = 0;
 		sock = dial(net, &from, &to, options);

@@ -34,7 +34,7 @@ void weft_cgroups_assign(struct sock *sk, const struct sock *cgroups);
 void weft_egress_choose(struct sock *sk);
 
 /* orphan.c */
-bool weft_socket_undelivered(const struct sock *sk);
+bool weft_socket_undelivered(struct sock *sk);
 void weft_orphan_close(struct socket *sock, unsigned int timeout_ms);
 
 /* splice.c */

@@ -1,16 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Hands pages to TCP. A splice holds its whole page until the bytes have been
- * acknowledged or, if the peer is on this host, read. But TCP charges by the
- * byte. So a socket gets one page for every so many bytes, and copies otherwise.
+ * Hands pages to TCP, for socket.c. A splice holds its whole page until the
+ * bytes have been acknowledged or, if the peer is on this host, read. But TCP
+ * charges the socket only for the bytes. To bound the difference, a socket may
+ * hold one page for every BYTES_PER_PAGE that it sends, and copies otherwise.
  */
 #include "transport/socket.h"
 
 #define BYTES_PER_PAGE SZ_16K
-/* So that a connection that sends little never needs a page of its own. */
+/*
+ * How far a socket may run ahead of that rate. A connection that sends little
+ * then never copies.
+ */
 #define MAX_DEBT (16 * BYTES_PER_PAGE)
 
-/* TCP's own copy would leave the socket holding 32 KiB for good. */
+/*
+ * Copies a short send into a page of this socket's. TCP's own copy would leave
+ * the socket holding 32 KiB for the rest of its life.
+ */
 static int send_from_own_page(struct weft_splicer *splicer, struct socket *sock,
 			      const void *data, u32 length, int flags)
 {

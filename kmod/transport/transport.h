@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A reliable byte stream, whoever runs its TCP. */
+/*
+ * The stream: a TCP connection as the layers above see it, whether a kernel
+ * socket or an adapter runs it.
+ */
 #ifndef WEFT_TRANSPORT_H
 #define WEFT_TRANSPORT_H
 
@@ -23,17 +26,20 @@ struct weft_stream_options {
 	const struct sock *cgroups; /* from weft_cgroups_get(), or NULL */
 	int vrf; /* an interface index, or zero */
 	bool reserves; /* memory reclaim may be waiting for it */
-	bool to_self; /* a socket that receives what it sends */
+	bool to_self; /* the socket connects to itself */
 };
 
 struct weft_port_options {
 	int vrf; /* an interface index, or zero */
-	bool port_is_ours; /* another of our sockets keeps others from the port */
+	bool port_is_ours; /* another of our sockets has bound the port */
 	bool v6only;
 	u8 tos;
 };
 
-/* Why a connection runs on a socket, though its link has an engine. */
+/*
+ * Why a connection runs on a socket, though its link has an adapter that
+ * offloads.
+ */
 enum weft_fallback {
 	WEFT_FALLBACK_NONE,
 	WEFT_FALLBACK_OFF,
@@ -55,7 +61,10 @@ enum weft_fallback {
  */
 struct weft_stream_events {
 	void (*connected)(void *owner);
-	/* The only event of a connect that had better be tried on a socket. */
+	/*
+	 * An adapter cannot make this connection, but a socket may. No other
+	 * event follows.
+	 */
 	void (*declined)(void *owner, enum weft_fallback why);
 	/* Taking less than @length pauses the stream until it is resumed. */
 	u32 (*data)(void *owner, const void *data, u32 length);
@@ -68,8 +77,9 @@ struct weft_stream_events {
 };
 
 /*
- * A FIN or a reset is the last thing that the peer said, so it waits behind data
- * that has not been taken. Any other end is reported at once.
+ * Is an end with @error reported only after all earlier data has been taken?
+ * That holds for a FIN or a reset, which may follow a Terminate. Any other end
+ * is reported at once.
  */
 static inline bool weft_end_follows_data(int error)
 {
@@ -83,7 +93,7 @@ enum weft_send_end {
 };
 
 struct weft_stream_ops {
-	struct module *owner; /* an engine's, which each of its streams pins */
+	struct module *owner; /* an offload module, which each stream pins */
 	char name[8];
 	void (*attach)(struct weft_stream *stream,
 		       const struct weft_stream_options *options,
@@ -100,7 +110,7 @@ struct weft_stream_ops {
 	 * short. If that is nothing, a writable event follows.
 	 */
 	u32 (*whole_segments)(struct weft_stream *stream);
-	/* Callable in any context. */
+	/* Ends a pause in the data events. Callable in any context. */
 	void (*resume)(struct weft_stream *stream);
 	void (*shutdown)(struct weft_stream *stream);
 	void (*detach)(struct weft_stream *stream);
@@ -117,7 +127,10 @@ struct weft_stream {
 	const struct weft_stream_ops *ops;
 	struct sockaddr_storage local;
 	struct sockaddr_storage remote;
-	/* Set by the owner, once there is data that has to outlive a release. */
+	/*
+	 * How long a release may go on delivering. The owner sets it before it
+	 * sends data.
+	 */
 	unsigned int close_timeout_ms;
 };
 
@@ -130,7 +143,10 @@ static inline void weft_stream_release(struct weft_stream *stream, bool reset)
 {
 	struct module *owner = stream->ops->owner;
 
-	/* The stream's own pin may go before the call has returned. */
+	/*
+	 * Pin the module for the call, since the stream's own reference may be
+	 * dropped before the call returns.
+	 */
 	__module_get(owner);
 	stream->ops->release(stream, reset);
 	module_put(owner);
@@ -153,12 +169,22 @@ void weft_orphans_exit(void);
 struct sock *weft_cgroups_get(void);
 void weft_cgroups_put(struct sock *cgroups);
 
-/* Unbound and of high priority: a worker must not wait for a polling program. */
+/*
+ * For short bursts of data. It is unbound and of high priority, so that a
+ * worker does not wait behind a program that polls.
+ */
 extern struct workqueue_struct *weft_data_wq;
-/* Takes over a long transfer from that, and shares the CPU as programs do. */
+/*
+ * For the rest of a long transfer. It has ordinary priority, and shares the CPU
+ * with programs.
+ */
 extern struct workqueue_struct *weft_bulk_wq;
-/* Stands in for both where reclaim waits, since their workers can wait for it. */
+/*
+ * Replaces both for connections that memory reclaim may be waiting for, since
+ * the other two's workers can themselves be waiting for reclaim.
+ */
 extern struct workqueue_struct *weft_reclaim_wq;
+/* For accepting, for most CM events, and for teardown. */
 extern struct workqueue_struct *weft_control_wq;
 
 #endif

@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* iw_cm's calls. None of them waits for the network. */
-#include "conn/rendezvous.h"
+/*
+ * The driver's calls for iw_cm. They find and check the QP, and leave the rest
+ * to iwcm/. None of them waits for the network.
+ */
+#include "iwcm/iwcm.h"
+#include "quirks/iw_cm.h"
+#include "rendezvous/rendezvous.h"
 #include "verbs/verbs.h"
 
-/* iw_cm calls iw_add_ref next, which would be too late: see hold_qp(). */
+/*
+ * Returns the QP with a reference. iw_cm takes its own only afterwards, through
+ * iw_add_ref, and by then the QP could have been destroyed.
+ */
 static struct ib_qp *get_qp(struct ib_device *device, int number)
 {
 	struct weft_handle *handle = weft_handle_get(to_weft_link(device),
@@ -16,27 +24,33 @@ static struct ib_qp *get_qp(struct ib_device *device, int number)
 	return NULL;
 }
 
-/* get_qp() has taken the reference. */
+/* This is iw_add_ref. get_qp() has taken the reference already. */
 static void hold_qp(struct ib_qp *ibqp)
 {
 }
 
-/* Called before iw_cm passes a CLOSE on, or when an id fails or is destroyed. */
+/*
+ * iw_cm calls this before it passes a CLOSE on, and when an id fails or is
+ * destroyed.
+ */
 static void put_qp(struct ib_qp *ibqp)
 {
 	struct weft_qp *qp = to_weft_qp(ibqp);
 
-	if (READ_ONCE(qp->flush_on_close)) {
+	if (READ_ONCE(qp->flush_deferred)) {
 		mutex_lock(&qp->control);
-		WRITE_ONCE(qp->flush_on_close, false);
+		WRITE_ONCE(qp->flush_deferred, false);
 		if (READ_ONCE(qp->state) == IB_QPS_ERR)
-			weft_qp_fail(qp);
+			weft_modify_to_error(qp);
 		mutex_unlock(&qp->control);
 	}
 	weft_handle_put(qp->handle);
 }
 
-/* The core takes any QP number from any process. */
+/*
+ * Does @qp belong to the caller? The core passes on any QP number from any
+ * process, unchecked.
+ */
 static bool is_callers(const struct weft_qp *qp, struct iw_cm_id *id)
 {
 	const struct ib_umem *umem = qp->sq.ring.umem;
@@ -46,77 +60,44 @@ static bool is_callers(const struct weft_qp *qp, struct iw_cm_id *id)
 	return weft_rdma_id(id)->qp == &qp->ibqp || current->flags & PF_KTHREAD;
 }
 
-struct accept_wait {
-	iw_cm_handler handler;
-	struct completion established;
-};
-
-static int on_established(struct iw_cm_id *id, struct iw_cm_event *event)
+/*
+ * Moves the QP to error when a kernel consumer accepts a request whose
+ * initiator has gone. put_qp() flushes the QP later, just before iw_cm reports
+ * the close. After an earlier flush, ksmbd would post its receives again as
+ * fast as they were flushed.
+ */
+static void fail_without_flush(struct ib_qp *ibqp)
 {
-	struct accept_wait *wait = id->provider_data;
-
-	id->cm_handler = wait->handler;
-	id->provider_data = NULL;
-	complete(&wait->established);
-	return id->cm_handler(id, event);
+	weft_qp_set_state(to_weft_qp(ibqp), IB_QPS_ERR);
+	WRITE_ONCE(to_weft_qp(ibqp)->flush_deferred, true);
 }
 
-/*
- * As on InfiniBand, a kernel consumer's accept succeeds even if the client has
- * gone. Otherwise any peer could reach ksmbd's failure path, which deadlocks.
- */
-static int accept_for_kernel(struct weft_conn *offer, struct weft_qp *qp,
-			     struct iw_cm_id *id,
-			     const struct iw_cm_conn_param *param)
-{
-	struct iw_cm_event event = { .event = IW_CM_EVENT_ESTABLISHED };
-	int err = offer ? weft_conn_accept(offer, qp, id, param) : -ECONNRESET;
-
-	if (err != -ECONNRESET)
-		return err;
-	err = id->event_handler(id, &event);
-	if (err)
-		return err;
-	/* No flush yet: ksmbd goes on posting receives while they come back. */
-	weft_qp_set_state(qp, IB_QPS_ERR);
-	WRITE_ONCE(qp->flush_on_close, true);
-	event.event = IW_CM_EVENT_CLOSE;
-	id->event_handler(id, &event);
-	return 0;
-}
-
-/*
- * iw_cm hits a BUG() if an id is rejected, or accepted again, between an accept
- * and its own handling of ESTABLISHED. So a process's call covers that time.
- * Kernel consumers accept from inside that very work queue, and cannot wait.
- */
-static int accept(struct weft_conn *offer, struct weft_qp *qp,
+static int accept(struct weft_conn *conn, struct weft_qp *qp,
 		  struct iw_cm_id *id, const struct iw_cm_conn_param *param)
 {
-	struct accept_wait wait = { .handler = id->cm_handler };
-	int err;
+	struct weft_accept_wait wait;
+	int err = -ECONNRESET;
 
-	if (qp->domain.kernel)
-		return accept_for_kernel(offer, qp, id, param);
-	if (!offer)
-		return -ECONNRESET;
-
-	init_completion(&wait.established);
-	id->provider_data = &wait;
-	id->cm_handler = on_established;
-	err = weft_conn_accept(offer, qp, id, param);
-	if (!err) {
-		wait_for_completion(&wait.established);
-		return 0;
+	if (qp->domain.kernel) {
+		if (conn)
+			err = weft_iwcm_accept(conn, qp, id, param);
+		if (err == -ECONNRESET)
+			err = weft_accept_lapsed(id, &qp->ibqp,
+						 fail_without_flush);
+	} else if (conn) {
+		weft_accept_wait_begin(id, &wait);
+		err = weft_iwcm_accept(conn, qp, id, param);
+		weft_accept_wait_end(id, &wait, !err);
 	}
-	id->cm_handler = wait.handler;
-	id->provider_data = NULL;
 	return err;
 }
 
-/* When @accepting, @offer is NULL if the request has lapsed. */
+/*
+ * Connects or accepts with the QP that @param names. When @accepting, @conn is
+ * the request's connection, or NULL if the request has lapsed.
+ */
 static int join(struct iw_cm_id *id, const struct iw_cm_conn_param *param,
-		bool accepting, struct weft_conn *offer)
+		bool accepting, struct weft_conn *conn)
 {
 	struct ib_qp *ibqp = get_qp(id->device, param->qpn);
 	struct weft_qp *qp;
@@ -134,9 +115,9 @@ static int join(struct iw_cm_id *id, const struct iw_cm_conn_param *param,
 	else if (qp->destroyed || READ_ONCE(qp->state) > IB_QPS_RTR)
 		err = -EINVAL;
 	else if (accepting)
-		err = accept(offer, qp, id, param);
+		err = accept(conn, qp, id, param);
 	else
-		err = weft_conn_connect(qp, id, param);
+		err = weft_iwcm_connect(qp, id, param);
 	mutex_unlock(&qp->control);
 	weft_handle_put(qp->handle);
 	return err;
@@ -147,67 +128,50 @@ static int cm_connect(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 	return join(id, param, false, NULL);
 }
 
-static struct weft_conn *get_offer(struct iw_cm_id *id)
+static struct weft_conn *get_conn_req(struct iw_cm_id *id)
 {
-	return weft_offer_get(to_weft_link(id->device),
-			      (unsigned long)id->provider_data);
+	return weft_iwcm_get_conn_req(to_weft_link(id->device),
+				      (unsigned long)id->provider_data);
 }
 
 static int cm_accept(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 {
-	struct weft_conn *offer = get_offer(id);
-	int err = join(id, param, true, offer);
+	struct weft_conn *conn = get_conn_req(id);
+	int err = join(id, param, true, conn);
 
-	if (!offer)
+	if (!conn)
 		return err;
-	/* After a failed accept, iw_cm passes on no reject. */
+	/*
+	 * After a failed accept, iw_cm would not pass the consumer's reject on,
+	 * so reject the request here.
+	 */
 	if (err)
-		weft_conn_reject(offer, NULL, 0);
-	weft_conn_put(offer);
+		weft_conn_reject(conn, NULL, 0);
+	weft_conn_put(conn);
 	return err;
 }
 
 static int cm_reject(struct iw_cm_id *id, const void *data, u8 length)
 {
-	struct weft_conn *offer = get_offer(id);
+	struct weft_conn *conn = get_conn_req(id);
 	int err;
 
-	if (!offer)
+	if (!conn)
 		return 0;
-	err = weft_conn_reject(offer, data, length);
-	weft_conn_put(offer);
+	err = weft_conn_reject(conn, data, length);
+	weft_conn_put(conn);
 	return err;
-}
-
-/* rdma_cm's, and the same for every listener. */
-static iw_cm_handler request_handler;
-
-/*
- * With iwpmd running, iw_cm gives a request the family of its listener, and so
- * turns an IPv4 client's destination into [::]. The id still has what we said.
- */
-static int on_dual_stack_request(struct iw_cm_id *id, struct iw_cm_event *event)
-{
-	if (event->local_addr.ss_family != id->m_local_addr.ss_family) {
-		id->local_addr = id->m_local_addr;
-		event->local_addr = id->m_local_addr;
-	}
-	id->cm_handler = READ_ONCE(request_handler);
-	return id->cm_handler(id, event);
 }
 
 static int cm_listen(struct iw_cm_id *id, int backlog)
 {
-	if (id->mapped && id->local_addr.ss_family == AF_INET6 && !id->afonly) {
-		WRITE_ONCE(request_handler, id->cm_handler);
-		id->cm_handler = on_dual_stack_request;
-	}
-	return weft_listener_create(to_weft_link(id->device), id);
+	weft_keep_request_family(id);
+	return weft_iwcm_listen(to_weft_link(id->device), id);
 }
 
 static int cm_unlisten(struct iw_cm_id *id)
 {
-	weft_listener_destroy(id);
+	weft_iwcm_unlisten(id);
 	return 0;
 }
 

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A process's context, and the file on which it rings its doorbells. */
+/*
+ * A process's context and PDs, and the file on which it rings its doorbells.
+ * The RDMA core calls the first, and the provider's ioctl the second.
+ */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 
 #include "verbs/verbs.h"
 
-/* The file can outlive its context and its link. It then finds no handles. */
+/*
+ * The doorbell file can outlive its context and its link's registration. Its
+ * ioctls then find no handles.
+ */
 struct doorbell {
 	struct weft_link *link;
 	u64 context;
@@ -20,7 +26,10 @@ u64 weft_context_id(struct ib_udata *udata)
 	return context ? context->id : 0;
 }
 
-/* A newer provider may send more, as long as it asks for nothing by it. */
+/*
+ * Reads a command of @size bytes. A newer provider may send a longer one,
+ * provided that the rest is zero.
+ */
 int weft_read_command(struct ib_udata *udata, void *command, size_t size)
 {
 	if (udata->inlen < size)
@@ -144,8 +153,9 @@ static int alloc_context(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 }
 
 /*
- * Nothing of ours is mapped into the process. Offering to disassociate lets
- * the core remove a link without waiting for programs to close it.
+ * There is nothing to undo, since weft maps nothing into the process. But only
+ * if a driver has disassociate_ucontext does the core remove a link without
+ * waiting for programs to close it.
  */
 static void forget_context(struct ib_ucontext *ibcontext)
 {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What "rdma statistic" and "rdma resource" show. */
+/*
+ * The counters that "rdma statistic" shows, and the details of a QP that "rdma
+ * resource" shows. The RDMA core calls for both.
+ */
 #include <rdma/restrack.h>
 
 #include "verbs/verbs.h"
@@ -54,19 +57,19 @@ static int get_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 	return WEFT_COUNTERS;
 }
 
-static int put_terms(struct sk_buff *msg, const struct weft_conn *conn)
+static int put_agreed(struct sk_buff *msg, const struct weft_conn *conn)
 {
-	const struct weft_terms *terms = &conn->terms;
-	bool large = weft_frames_are_large(conn);
+	const struct weft_mpa_agreed *agreed = &conn->rdmap.agreed;
+	bool large = weft_rdmap_large_frames(&conn->rdmap);
 
 	return rdma_nl_put_driver_string(msg, "transport", conn->transport) ||
-	       rdma_nl_put_driver_u32(msg, "mpa_revision", terms->revision) ||
+	       rdma_nl_put_driver_u32(msg, "mpa_revision", agreed->revision) ||
 	       rdma_nl_put_driver_string(msg, "crc",
-					 terms->crc ? "on" : "off") ||
+					 agreed->crc ? "on" : "off") ||
 	       rdma_nl_put_driver_string(msg, "frames",
 					 large ? "large" : "mss") ||
-	       rdma_nl_put_driver_u32(msg, "ird", terms->ird) ||
-	       rdma_nl_put_driver_u32(msg, "ord", terms->ord);
+	       rdma_nl_put_driver_u32(msg, "ird", agreed->ird) ||
+	       rdma_nl_put_driver_u32(msg, "ord", agreed->ord);
 }
 
 static int describe_conn(struct sk_buff *msg, const struct weft_conn *conn)
@@ -76,7 +79,7 @@ static int describe_conn(struct sk_buff *msg, const struct weft_conn *conn)
 
 	if (!table)
 		return -EMSGSIZE;
-	if (put_terms(msg, conn)) {
+	if (put_agreed(msg, conn)) {
 		nla_nest_cancel(msg, table);
 		return -EMSGSIZE;
 	}

@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The verbs that create, resize and destroy a CQ, as the RDMA core calls them.
+ */
 #include "verbs/verbs.h"
 
 static int pin_ring(struct weft_ring *ring, struct ib_device *device,
@@ -43,7 +46,10 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		      weft_cq_alloc_ring(cq, attr->cqe);
 	if (err)
 		return err;
-	/* A process's event only wakes it, and the scheduler picks the CPU. */
+	/*
+	 * Only a kernel consumer's CQ is tied to a CPU. A process's event
+	 * merely wakes it, and the scheduler picks the CPU.
+	 */
 	weft_cq_init(cq, udata ? -1 :
 				 cpumask_local_spread(attr->comp_vector,
 						      NUMA_NO_NODE));

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What a link says about itself. */
+/* The verbs that query a link and its port, as the RDMA core calls them. */
 #include "verbs/verbs.h"
 
-/* weft has no OUI, and zero is taken for a query that went wrong. */
+/* weft has no OUI, and programs take a vendor ID of zero for a failed query. */
 #define NO_VENDOR 0xffffff
 
 static int query_device(struct ib_device *device, struct ib_device_attr *attr,
@@ -49,7 +49,10 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 	return 0;
 }
 
-/* Asking logs a line if the speed is unknown, so no process may cause it. */
+/*
+ * ib_get_eth_speed() logs a line if the speed is unknown. It is called only
+ * once for each change of carrier, so that no process can flood the log.
+ */
 static void refresh_speed(struct weft_link *link)
 {
 	if (!READ_ONCE(link->speed_stale))

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The GID table. Each IP address keeps one slot for as long as it lasts, and
- * slot 0 repeats the best of them.
+ * The GID table, which the RDMA core and modify.c read, and which follows the
+ * netdev's addresses. Each IP address keeps one slot for as long as it lasts,
+ * and slot 0 repeats the most widely reachable one.
  */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -15,7 +16,10 @@
  */
 #define FIRST_MAC (WEFT_GIDS - 2)
 
-/* An address that the table has, or has room for. */
+/*
+ * Marks @address's slot in @seen. If it has none, and @add is set, it takes the
+ * first vacant slot.
+ */
 static void note_address(union ib_gid *table, unsigned long *seen,
 			 const struct in6_addr *address, bool add)
 {
@@ -51,7 +55,10 @@ static void note_addresses(struct net_device *netdev, union ib_gid *table,
 	in6_dev = IS_ENABLED(CONFIG_IPV6) ? __in6_dev_get(netdev) : NULL;
 	if (!in6_dev)
 		return;
-	/* IPv6 announces the end of an address that is still in its list. */
+	/*
+	 * IPv6 notifies of an address's removal while that is still in its
+	 * list, so skip dead ones.
+	 */
 	list_for_each_entry_rcu(ifa6, &in6_dev->addr_list, if_list)
 		if (READ_ONCE(ifa6->state) != INET6_IFADDR_STATE_DEAD)
 			note_address(table, seen, &ifa6->addr, add);
@@ -69,7 +76,10 @@ static int reach(union ib_gid *gid)
 					       2;
 }
 
-/* The core finds no device without it. A tie leaves it as it is. */
+/*
+ * Fills slot 0, without which rdma_cm finds no device. Among equally reachable
+ * addresses, it keeps the one that it has.
+ */
 static void choose_first(struct weft_link *link, union ib_gid *table)
 {
 	union ib_gid *best = &table[1];
@@ -135,7 +145,10 @@ void weft_gids_init(struct weft_link *link)
 	update(link);
 }
 
-/* Callable in any context. The work's reference holds the link's removal up. */
+/*
+ * Has a worker update the table of @netdev's link, if it has one. Callable in
+ * any context. The link is not removed until the work has run.
+ */
 void weft_gids_refresh(struct net_device *netdev)
 {
 	struct ib_device *device = ib_device_get_by_netdev(netdev, WEFT_DRIVER);

@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Numbers QPs and SRQs, and finds them by number with a reference. Doorbells
+ * and iw_cm name them that way.
+ */
 #include "verbs/verbs.h"
 
 /* QPs 0 and 1 are special to the core. */
 #define FIRST_HANDLE 2
 
-/* It has a number at once, but cannot be found until it is published. */
+/*
+ * Allocates a handle and its number. Lookups fail until weft_handle_publish().
+ */
 struct weft_handle *weft_handle_reserve(struct weft_link *link,
 					struct ib_udata *udata)
 {
@@ -53,7 +59,7 @@ void weft_handle_put(struct weft_handle *handle)
 		complete(&handle->unused);
 }
 
-/* Waits until nobody is using the object. */
+/* Unpublishes and frees the handle. On return nobody is using its QP or SRQ. */
 void weft_handle_retire(struct weft_link *link, struct weft_handle *handle)
 {
 	xa_erase(&link->handles, handle->number);

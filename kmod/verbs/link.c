@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Adds and removes links, and follows their netdevs. */
+/*
+ * Adds a link for "rdma link add", follows its netdev's state, and removes it
+ * when the netdev goes.
+ */
 #include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <rdma/rdma_netlink.h>
 
+#include "iwcm/iwcm.h"
 #include "verbs/verbs.h"
 
 /* Keeps a netdev from getting two links at once. */
@@ -22,14 +26,17 @@ static int enable_link(struct ib_device *device)
 	return -EOPNOTSUPP;
 }
 
-/* Every consumer has gone, but a request may still await its answer. */
+/*
+ * All consumers have gone by now, but a connect request may still await its
+ * answer.
+ */
 static void release_link(struct ib_device *device)
 {
 	struct weft_link *link = to_weft_link(device);
 
-	weft_offer_withdraw_all(link);
+	weft_iwcm_abort_conn_reqs(link);
 	xa_destroy(&link->handles);
-	xa_destroy(&link->waiting);
+	xa_destroy(&link->listening_qps);
 	xa_destroy(&link->regions.table);
 	free_percpu(link->counters);
 	dev_put(link->netdev);
@@ -64,7 +71,10 @@ static void describe_device(struct weft_link *link)
 	device->phys_port_cnt = 1;
 	device->num_comp_vectors = num_online_cpus();
 	device->local_dma_lkey = WEFT_STAG_LOCAL_DMA;
-	/* The port is a host socket's already, and needs no stand-in. */
+	/*
+	 * weft's listeners are host sockets, so iwpmd need not reserve their
+	 * ports.
+	 */
 	device->iw_driver_flags = IW_F_NO_PORT_MAP;
 	strscpy(device->node_desc, "weft software iWARP",
 		sizeof(device->node_desc));
@@ -94,11 +104,11 @@ static int create_link(const char *name, struct net_device *netdev)
 	link->settings = weft_default_settings;
 	spin_lock_init(&link->settings_lock);
 	xa_init_flags(&link->handles, XA_FLAGS_ALLOC);
-	xa_init_flags(&link->offers, XA_FLAGS_ALLOC);
+	xa_init_flags(&link->conn_reqs, XA_FLAGS_ALLOC);
 	weft_regions_init(&link->regions);
-	xa_init(&link->waiting);
-	mutex_init(&link->doors_mutex);
-	INIT_LIST_HEAD(&link->doors);
+	xa_init(&link->listening_qps);
+	mutex_init(&link->rendezvous_mutex);
+	INIT_LIST_HEAD(&link->rendezvous_listeners);
 	read_mac(link);
 	describe_device(link);
 	weft_gids_init(link);
@@ -144,7 +154,10 @@ static void follow_netdev(struct net_device *netdev, bool gone)
 	ib_device_put(device);
 }
 
-/* A move to another namespace is an unregistration too. */
+/*
+ * NETDEV_UNREGISTER also comes when a netdev moves to another namespace, so
+ * that removes the link too.
+ */
 static int on_netdev_event(struct notifier_block *block, unsigned long event,
 			   void *info)
 {
@@ -191,7 +204,10 @@ static int add_link(const char *name, struct net_device *netdev)
 	if (err)
 		return err;
 
-	/* The notifier could not find the link until now. */
+	/*
+	 * Until the link was registered, the notifier could not find it. Catch
+	 * up on any change to the netdev.
+	 */
 	rtnl_lock();
 	gone = netdev->reg_state != NETREG_REGISTERED ||
 	       !net_eq(net, dev_net(netdev));

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Loads and unloads the module, and owns its workqueues. */
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
 #include "compat/net.h"
-#include "conn/rendezvous.h"
-#include "conn/stage.h"
+#include "rendezvous/rendezvous.h"
 #include "verbs/verbs.h"
 
 #define URGENT (WQ_MEM_RECLAIM | WQ_HIGHPRI)
@@ -34,7 +34,10 @@ static void destroy_workqueues(void)
 			destroy_workqueue(*workqueues[i]);
 }
 
-/* Storage clients write dirty pages out through all of them. */
+/*
+ * All have WQ_MEM_RECLAIM, since storage clients write dirty pages out through
+ * them.
+ */
 static int create_workqueues(void)
 {
 	weft_dial_wq = alloc_ordered_workqueue("weft_dial", WQ_MEM_RECLAIM);
@@ -77,7 +80,7 @@ static void __exit weft_exit(void)
 	weft_links_exit();
 	weft_orphans_exit();
 	destroy_workqueues();
-	weft_stages_exit();
+	weft_txbufs_exit();
 }
 
 module_init(weft_init);

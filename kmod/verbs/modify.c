@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A QP's states: iWARP's under rdma_cm, InfiniBand's once it names a peer. */
+/*
+ * ibv_modify_qp(). A QP follows iWARP's states under rdma_cm, and InfiniBand's
+ * once it names a peer, which starts a rendezvous. This file makes that choice.
+ */
 #include <net/ipv6.h>
 
-#include "conn/rendezvous.h"
+#include "rendezvous/rendezvous.h"
 #include "verbs/verbs.h"
 
 #define NAMES_PEER (IB_QP_AV | IB_QP_DEST_QPN)
@@ -34,7 +37,11 @@ static const char *bad_attribute(const struct ib_qp_attr *attr, int mask)
 	return NULL;
 }
 
-/* Adapters cut PSNs, counts and codes down to size, and programs rely on it. */
+/*
+ * Stores the attributes in @mask. PSNs, counts and timer codes that are too
+ * large are cut down, not refused. Hardware adapters do that, and programs rely
+ * on it.
+ */
 static void store(struct weft_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
 	struct ib_qp_attr *own = &qp->attr;
@@ -67,7 +74,10 @@ static void store(struct weft_qp *qp, const struct ib_qp_attr *attr, int mask)
 	mutex_unlock(&qp->send_mutex);
 }
 
-/* In one look, since a connect that fails leaves a QP in error behind. */
+/*
+ * Reads the connection and the state under one lock. Read separately, a connect
+ * that fails in between would show no connection, and not yet the error state.
+ */
 static bool is_unconnected(struct weft_qp *qp)
 {
 	bool unconnected;
@@ -135,7 +145,9 @@ static int modify_infiniband(struct weft_qp *qp, const struct ib_qp_attr *attr,
 		if (err)
 			return err;
 		store(qp, attr, mask);
-		/* For what it sends before RTS, which has no limits to go by. */
+		/*
+		 * A QP may send in RTR, but is given its rnr_retry only at RTS.
+		 */
 		qp->attr.rnr_retry = WEFT_RNR_RETRY_FOR_EVER;
 		weft_qp_set_state(qp, IB_QPS_RTR);
 		return 0;
@@ -143,22 +155,15 @@ static int modify_infiniband(struct weft_qp *qp, const struct ib_qp_attr *attr,
 	store(qp, attr, mask);
 	if (!weft_qp_enter_rts(qp))
 		return -EINVAL;
-	weft_rendezvous_kick(qp);
-	weft_qp_kick(qp);
+	weft_rendezvous_enter_rts(qp);
 	return 0;
 }
 
-/* The connection, not the consumer, takes a QP to RTS. */
+/* On iWARP the connection, not the consumer, takes a QP to RTS. */
 static int modify_iwarp(struct weft_qp *qp, enum ib_qp_state now,
 			enum ib_qp_state next)
 {
 	switch (next) {
-	case IB_QPS_RESET:
-		weft_qp_reset(qp);
-		mutex_lock(&qp->send_mutex);
-		qp->attr = (struct ib_qp_attr){};
-		mutex_unlock(&qp->send_mutex);
-		return 0;
 	case IB_QPS_INIT:
 	case IB_QPS_RTR:
 		if (!is_unconnected(qp))
@@ -169,14 +174,44 @@ static int modify_iwarp(struct weft_qp *qp, enum ib_qp_state now,
 		return now == IB_QPS_RTS ? 0 : -EINVAL;
 	case IB_QPS_SQD:
 		/* This is how iw_cm asks for an orderly close. */
-		weft_qp_disconnect(qp);
-		return 0;
-	case IB_QPS_ERR:
-		weft_qp_fail(qp);
+		if (!weft_qp_tell_conn(qp, WEFT_EV_CLOSE))
+			weft_modify_to_error(qp);
 		return 0;
 	default:
 		return -EINVAL;
 	}
+}
+
+/* Ends any connection, moves the QP to error, and flushes its WQEs. */
+void weft_modify_to_error(struct weft_qp *qp)
+{
+	weft_rendezvous_stop(qp);
+	weft_qp_abort(qp);
+}
+
+/* Ends any connection, moves the QP to RESET, and drops its WQEs. */
+void weft_modify_to_reset(struct weft_qp *qp)
+{
+	WRITE_ONCE(qp->discarding, true);
+	weft_rendezvous_stop(qp);
+	weft_qp_tell_conn(qp, WEFT_EV_ABORT);
+	weft_qp_set_state(qp, IB_QPS_RESET);
+	weft_qp_allow_send_imm(qp, true);
+	weft_qp_discard(qp);
+	WRITE_ONCE(qp->discarding, false);
+}
+
+/* The moves to error and to RESET are the same for both ways to connect. */
+static void leave_service(struct weft_qp *qp, enum ib_qp_state next)
+{
+	if (next == IB_QPS_ERR) {
+		weft_modify_to_error(qp);
+		return;
+	}
+	weft_modify_to_reset(qp);
+	mutex_lock(&qp->send_mutex);
+	qp->attr = (struct ib_qp_attr){};
+	mutex_unlock(&qp->send_mutex);
 }
 
 static int modify(struct weft_qp *qp, const struct ib_qp_attr *attr, int mask)
@@ -186,9 +221,13 @@ static int modify(struct weft_qp *qp, const struct ib_qp_attr *attr, int mask)
 
 	if (next > IB_QPS_ERR)
 		return -EINVAL;
-	if (next != IB_QPS_RESET && next != IB_QPS_ERR &&
-	    (weft_rendezvous_is_on(qp) ||
-	     (next == IB_QPS_RTR && mask & NAMES_PEER)))
+	if (next == IB_QPS_RESET || next == IB_QPS_ERR) {
+		if (mask & IB_QP_STATE)
+			leave_service(qp, next);
+		return 0;
+	}
+	if (weft_rendezvous_is_on(qp) ||
+	    (next == IB_QPS_RTR && mask & NAMES_PEER))
 		return modify_infiniband(qp, attr, mask, now, next);
 	return mask & IB_QP_STATE ? modify_iwarp(qp, now, next) : 0;
 }
@@ -202,7 +241,10 @@ int weft_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS || mask & IB_QP_CAP)
 		return -EOPNOTSUPP;
 
-	/* iw_cm's disconnect holds no reference, and may race with a destroy. */
+	/*
+	 * iw_cm's disconnect calls this without a reference on the QP, so it
+	 * may race with a destroy.
+	 */
 	if (!refcount_inc_not_zero(&qp->handle->users))
 		return -EINVAL;
 	mutex_lock(&qp->control);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory regions and windows. */
+/* The verbs for memory regions and windows, as the RDMA core calls them. */
 #include "verbs/verbs.h"
 
 struct weft_mr {
@@ -76,7 +76,10 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length,
 	return pin_mr(pd, start, length, iova, access);
 }
 
-/* The core puts the new region in the old one's place, and destroys that. */
+/*
+ * Returns a new region. The core puts it in the old one's place, and destroys
+ * the old one.
+ */
 static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 				   u64 length, u64 iova, int access,
 				   struct ib_pd *pd, struct ib_udata *udata)
@@ -111,7 +114,10 @@ static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	return 0;
 }
 
-/* With a local DMA key, this is only asked for to expose all of memory. */
+/*
+ * weft has a local DMA key, so the core calls this only to get an rkey for all
+ * of memory.
+ */
 static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 {
 	ibdev_warn_ratelimited(pd->device,

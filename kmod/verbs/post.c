@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Posting for kernel consumers: the provider's job, on rings of their own. */
+/*
+ * ib_post_send() and its kin, for kernel consumers. They fill the QP's rings as
+ * the provider does for a process.
+ */
 #include "verbs/verbs.h"
 
 static void copy_sges(struct weft_sge *to, const struct ib_sge *from, int count)
@@ -100,7 +103,7 @@ static int fill_send(const struct weft_sq *sq, struct weft_send_entry *entry,
 {
 	int err;
 
-	/* The union's other member is the immediate. */
+	/* wr->ex is a union, so this also copies any immediate data. */
 	*entry = (struct weft_send_entry){ .wr_id = wr->wr_id,
 					   .key = wr->ex.invalidate_rkey };
 	err = fill_operation(entry, wr);
@@ -133,7 +136,7 @@ static int check_room(const struct weft_ring *ring, u32 head)
 	return head - weft_ring_tail(ring) < ring->slots ? 0 : -ENOMEM;
 }
 
-/* The caller may be atomic, so the worker does the sending. */
+/* The caller may not be able to sleep, so a worker does the sending. */
 static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		     const struct ib_send_wr **bad_wr)
 {

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The verbs that create, query and destroy a QP, as the RDMA core calls them.
+ */
+#include "rendezvous/rendezvous.h"
 #include "verbs/verbs.h"
 
 static int create_send_ring(struct weft_qp *qp, const struct ib_qp_cap *cap,
@@ -37,7 +41,7 @@ static int create_rq(struct weft_qp *qp, const struct ib_qp_init_attr *init,
 				     init->cap.max_recv_sge);
 }
 
-/* Works on queues that were only partly created, too. */
+/* Frees the QP's queues, even if they were only partly created. */
 static void destroy_queues(struct weft_qp *qp)
 {
 	weft_sq_destroy(&qp->sq);
@@ -97,7 +101,10 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 
 	ibqp->qp_num = qp->handle->number;
 	weft_qp_init(qp);
-	/* An RNIC's QP starts out idle, and takes receives at once. */
+	/*
+	 * An iWARP QP takes receives as soon as it is created, so it starts in
+	 * INIT.
+	 */
 	weft_qp_set_state(qp, IB_QPS_INIT);
 	report_caps(qp, &init->cap);
 	qp->handle->qp = qp;
@@ -105,7 +112,10 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	return 0;
 }
 
-/* Is it taken from its process, as when the link is removed? */
+/*
+ * Is the QP being taken from its process, as when the link is removed? Its WQEs
+ * are then flushed, so that the process sees them end.
+ */
 static bool is_revoked(const struct weft_qp *qp)
 {
 	return qp->sq.ring.umem && weft_device_is_leaving(qp->ibqp.device);
@@ -115,17 +125,21 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct weft_qp *qp = to_weft_qp(ibqp);
 
-	/* The connection's last event is what makes iw_cm let go of the QP. */
+	/*
+	 * End the connection first. iw_cm drops its reference on the QP only at
+	 * the connection's last event.
+	 */
 	mutex_lock(&qp->control);
 	qp->destroyed = true;
 	if (is_revoked(qp))
-		weft_qp_fail(qp);
+		weft_modify_to_error(qp);
 	else
-		weft_qp_reset(qp);
+		weft_modify_to_reset(qp);
 	mutex_unlock(&qp->control);
 
 	weft_handle_retire(qp->link, qp->handle);
-	weft_qp_quiesce(qp);
+	weft_rendezvous_free(qp);
+	weft_qp_exit(qp);
 	destroy_queues(qp);
 	return 0;
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A link's settings, in /sys/class/infiniband/LINK/weft/. */
+/*
+ * A link's settings, and the sysfs files in /sys/class/infiniband/LINK/weft/
+ * that show and change them.
+ */
 #include "verbs/verbs.h"
 
 const struct weft_settings weft_default_settings = {
@@ -138,7 +141,10 @@ static const struct syntax set = { sizeof(u32), parse_set, format_set };
 static const struct syntax algorithm = { WEFT_CONGESTION_NAME, parse_congestion,
 					 format_congestion };
 
-/* In other network namespaces, @dev is a copy that the core has made. */
+/*
+ * In other network namespaces @dev is a copy that the core has made, and not
+ * part of the link, so container_of() would be wrong.
+ */
 static struct weft_link *link_of(struct device *dev)
 {
 	return to_weft_link(rdma_device_to_ibdev(dev));

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The verbs for shared receive queues, as the RDMA core calls them. */
 #include "verbs/verbs.h"
 
-/* @desc is NULL for a kernel consumer. */
+/*
+ * Pins the ring of receive WQEs that a process describes in @desc. If that is
+ * NULL, it allocates one for a kernel consumer.
+ */
 int weft_recv_ring_create(struct weft_ring *ring, struct ib_device *device,
 			  const struct weft_ring_desc *desc, u32 depth,
 			  u32 max_depth, u32 sges)

@@ -4,6 +4,7 @@
 #define WEFT_VERBS_H
 
 #include "conn/conn.h"
+#include "quirks/rdma_core.h"
 
 #define WEFT_DRIVER ((enum rdma_driver_id)WEFT_DRIVER_ID)
 #define WEFT_MAX_HANDLES SZ_1M
@@ -11,7 +12,8 @@
 
 /*
  * How a doorbell or iw_cm gets from a number to a QP or an SRQ. The core frees
- * those with no grace period, so the part that is found under RCU is apart.
+ * those objects with no RCU grace period, so the part that is looked up under
+ * RCU is allocated separately.
  */
 struct weft_handle {
 	refcount_t users;
@@ -80,6 +82,8 @@ void weft_gids_unfollow(void);
 /* modify.c */
 int weft_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		   struct ib_udata *udata);
+void weft_modify_to_error(struct weft_qp *qp);
+void weft_modify_to_reset(struct weft_qp *qp);
 
 /* srq.c */
 extern const struct ib_device_ops weft_srq_ops;

@@ -59,7 +59,7 @@ static void judge(const struct weft_hello *ours, const u8 *expected,
 
 	fits = !memcmp(data + 8, expected + 8,
 		       (frame->reply ? SEND_PSN_AT : RECEIVE_PSN_AT) - 8);
-	assert(fits == (weft_hello_judge(ours, &theirs, frame->reply) ==
+	assert(fits == (weft_hello_check(ours, &theirs, frame->reply) ==
 			WEFT_HELLO_FITS));
 }
 

@@ -154,7 +154,7 @@ static void check_body(struct transcript *log, const struct weft_parser *parser)
 		return;
 	}
 	assert(parser->segment.length == weft_opcodes[opcode].body_length);
-	assert(parser->rendezvous || opcode < WEFT_OP_ACK);
+	assert(parser->acked || opcode < WEFT_OP_ACK);
 	if (opcode == WEFT_OP_READ) {
 		weft_read_decode(&read, parser->body);
 		weft_read_encode(&read, again);
@@ -240,7 +240,7 @@ static bool parse(struct transcript *log, const struct stream *stream, u64 cuts)
 	weft_parser_init(&parser, stream->options & CRC,
 			 stream->options & MARKERS);
 	parser.send_imm = stream->options & SEND_IMM;
-	parser.rendezvous = stream->options & RENDEZVOUS;
+	parser.acked = stream->options & RENDEZVOUS;
 	for (u32 at = 0, piece; at < stream->length && !log->fault;
 	     at += piece) {
 		piece = next_piece(&cuts, stream->length - at);

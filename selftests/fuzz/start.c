@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Any start frame is judged the same in any pieces, and leads to sane terms. */
+/* Any start frame is judged the same in any pieces, and leads to sane agreed. */
 #include "fuzz.h"
 #include "proto/start.h"
 
@@ -59,74 +59,74 @@ static void round_trip(const struct weft_start *frame)
 	free(bytes);
 }
 
-static struct weft_wishes draw_wishes(struct source *source)
+static struct weft_mpa_wanted draw_wanted(struct source *source)
 {
 	u8 bits = draw(source, 1);
-	struct weft_wishes wishes = { .revision = 1 + (bits & 1),
-				      .crc = bits & 2,
-				      .markers = bits & 4,
-				      .rtr = bits >> 5 };
+	struct weft_mpa_wanted wanted = { .revision = 1 + (bits & 1),
+					  .crc = bits & 2,
+					  .markers = bits & 4,
+					  .rtr = bits >> 5 };
 
-	wishes.ird = draw(source, 1) % (WEFT_MAX_READS + 1);
-	wishes.ord = draw(source, 1) % (WEFT_MAX_READS + 1);
-	wishes.assumed_depth = draw(source, 1) % (WEFT_MAX_READS + 1);
-	return wishes;
+	wanted.ird = draw(source, 1) % (WEFT_MAX_READS + 1);
+	wanted.ord = draw(source, 1) % (WEFT_MAX_READS + 1);
+	wanted.assumed_depth = draw(source, 1) % (WEFT_MAX_READS + 1);
+	return wanted;
 }
 
-static void check_terms(const struct weft_terms *terms,
-			const struct weft_wishes *wishes,
+static void check_terms(const struct weft_mpa_agreed *agreed,
+			const struct weft_mpa_wanted *wanted,
 			const struct weft_start *peer)
 {
-	assert(terms->crc == (wishes->crc || peer->crc));
-	assert(terms->send_markers == peer->markers);
-	assert(terms->receive_markers == wishes->markers);
-	assert(terms->ird >= wishes->ird && terms->ird <= WEFT_MAX_READS);
-	assert(terms->ord <= wishes->ord);
-	assert(terms->ord <=
-	       (peer->enhanced ? peer->ird : wishes->assumed_depth));
-	assert(__builtin_popcount(terms->rtr) <= 1);
+	assert(agreed->crc == (wanted->crc || peer->crc));
+	assert(agreed->send_markers == peer->markers);
+	assert(agreed->receive_markers == wanted->markers);
+	assert(agreed->ird >= wanted->ird && agreed->ird <= WEFT_MAX_READS);
+	assert(agreed->ord <= wanted->ord);
+	assert(agreed->ord <=
+	       (peer->enhanced ? peer->ird : wanted->assumed_depth));
+	assert(__builtin_popcount(agreed->rtr) <= 1);
 }
 
-static void answer(const struct weft_wishes *wishes,
+static void answer(const struct weft_mpa_wanted *wanted,
 		   const struct weft_start *request)
 {
-	struct weft_wishes client = { .crc = request->crc };
-	struct weft_terms terms, theirs;
+	struct weft_mpa_wanted client = { .crc = request->crc };
+	struct weft_mpa_agreed agreed, theirs;
 	struct weft_start reply;
 	u16 ird, ord;
 
-	weft_start_offer(wishes, request, &ird, &ord);
+	weft_start_peer_depths(wanted, request, &ird, &ord);
 	assert(ird <= WEFT_MAX_READS && ord <= WEFT_MAX_READS);
 
-	weft_start_answer(wishes, request, &reply, &terms);
-	check_terms(&terms, wishes, request);
-	assert(!!terms.rtr == request->peer_to_peer);
-	assert(!request->rtr || terms.rtr & request->rtr);
-	assert(terms.rtr != WEFT_RTR_READ || terms.ird);
+	weft_start_answer(wanted, request, &reply, &agreed);
+	check_terms(&agreed, wanted, request);
+	assert(!!agreed.rtr == request->peer_to_peer);
+	assert(!request->rtr || agreed.rtr & request->rtr);
+	assert(agreed.rtr != WEFT_RTR_READ || agreed.ird);
 	round_trip(&reply);
 
 	assert(!weft_start_settle(&client, &reply, &theirs));
-	assert(theirs.crc == terms.crc && theirs.rtr == terms.rtr);
-	assert(theirs.send_markers == terms.receive_markers);
+	assert(theirs.crc == agreed.crc && theirs.rtr == agreed.rtr);
+	assert(theirs.send_markers == agreed.receive_markers);
 }
 
-static void settle(const struct weft_wishes *wishes,
+static void settle(const struct weft_mpa_wanted *wanted,
 		   const struct weft_start *reply)
 {
-	struct weft_terms terms;
-	enum weft_fault fault = weft_start_settle(wishes, reply, &terms);
+	struct weft_mpa_agreed agreed;
+	enum weft_fault fault = weft_start_settle(wanted, reply, &agreed);
 
-	check_terms(&terms, wishes, reply);
+	check_terms(&agreed, wanted, reply);
 	if (fault || !reply->enhanced)
 		return;
-	assert(!!terms.rtr == reply->peer_to_peer);
-	assert(terms.ird >= reply->ord || reply->ord == WEFT_DEPTH_UNTOLD);
+	assert(!!agreed.rtr == reply->peer_to_peer);
+	assert(agreed.ird >= reply->ord || reply->ord == WEFT_DEPTH_UNTOLD);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct source source = { data, size };
-	struct weft_wishes wishes = draw_wishes(&source);
+	struct weft_mpa_wanted wanted = draw_wanted(&source);
 	u8 options = draw(&source, 1), bytes[2 * WEFT_START_MAX_RECEIVED];
 	bool reply = options & 1, own_key = options & 2;
 	u32 length = draw(&source, 2) % sizeof(bytes);
@@ -135,7 +135,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct arrival whole, split;
 	struct weft_start request;
 
-	weft_start_request(&wishes, &request);
+	weft_start_request(&wanted, &request);
 	round_trip(&request);
 
 	weft_start_encode(&(struct weft_start){ .reply = reply }, bytes);
@@ -148,7 +148,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		assert(whole.length == split.length);
 		check_same(&whole.frame, &split.frame);
 		round_trip(&whole.frame);
-		(reply ? settle : answer)(&wishes, &whole.frame);
+		(reply ? settle : answer)(&wanted, &whole.frame);
 	}
 	free(whole.bytes);
 	free(split.bytes);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The Acks, refusals and Resumes of docs/extensions.md. */
+/* The Acks, RNR NAKs and Resumes of docs/extensions.md. */
 #include "lib/peer/meeting.h"
 #include "lib/peer/octets.h"
 #include "lib/peer/offence.h"
@@ -82,10 +82,10 @@ static void put_both(struct frame first, struct frame second)
 	sock_send(peer->fd, bytes, size);
 }
 
-/* The Ack of an empty Read behind the refusal shows that weft has gone back. */
+/* The Ack of an empty Read behind the RNR NAK shows that weft has gone back. */
 static void refuse_at(uint32_t count)
 {
-	peer_ack(peer, count, REFUSALS(1));
+	peer_ack(peer, count, RNR_NAKS(1));
 	peer_sync(peer);
 	expect_ack(peer, 1, READY);
 }
@@ -183,15 +183,15 @@ static void test_goes_back(void)
 	refuse_at(2);
 	send = post(IBV_WR_SEND, SMALL);
 	expect_only_acks(peer);
-	/* The second refusal is ready at once. The library checks the MSNs. */
-	for (int refusals = 1; refusals <= 2; refusals++) {
-		peer_ack(peer, 2, REFUSALS(refusals) | READY);
+	/* The second RNR NAK is ready at once. The library checks the MSNs. */
+	for (int naks = 1; naks <= 2; naks++) {
+		peer_ack(peer, 2, RNR_NAKS(naks) | READY);
 		check_resume(peer_get(peer));
 		peer_take(peer, OP_IMMEDIATE);
 		second = peer_take_read(peer);
 		peer_takes_send(peer, SMALL, 1);
 	}
-	peer_ack(peer, 5, REFUSALS(2) | READY);
+	peer_ack(peer, 5, RNR_NAKS(2) | READY);
 	peer_answer(peer, first, pattern(SMALL, 2));
 	peer_answer(peer, second, pattern(SMALL, 3));
 	expect_done(weft, before, IBV_WC_RDMA_READ);
@@ -209,12 +209,12 @@ static void test_leaves_unfinished(void)
 
 	send = begin_long_send();
 	frame = peer_get(peer);
-	peer_ack(peer, 0, REFUSALS(1) | READY);
+	peer_ack(peer, 0, RNR_NAKS(1) | READY);
 	for (; frame.opcode == OP_SEND; frame = peer_get(peer))
 		expect(!frame.last);
 	check_resume(frame);
 	peer_takes_send(peer, LONG, 1);
-	peer_ack(peer, 1, REFUSALS(1) | READY);
+	peer_ack(peer, 1, RNR_NAKS(1) | READY);
 	expect_done(weft, send, IBV_WC_SEND);
 }
 
@@ -230,7 +230,7 @@ static void test_gives_up(void)
 	peer_takes_send(peer, SMALL, 1);
 	expect_only_acks(peer);
 	start = now_ms();
-	peer_ack(peer, 0, REFUSALS(1) | 24); /* 40.96 ms */
+	peer_ack(peer, 0, RNR_NAKS(1) | 24); /* 40.96 ms */
 	expect_status(weft, send, IBV_WC_RNR_RETRY_EXC_ERR);
 	expect(now_ms() - start >= 122);
 	expect_rst(peer->fd);
@@ -296,7 +296,7 @@ static void test_refuses(void)
 	target = buffer_new(weft, SMALL);
 	peer_sync(peer);
 	peer_put(peer, send_frame());
-	expect_ack(peer, 1, REFUSALS(1));
+	expect_ack(peer, 1, RNR_NAKS(1));
 	peer_put(peer, write_frame(target));
 	peer_ask(peer, read_of(target));
 	peer_put(peer, send_frame());
@@ -307,13 +307,13 @@ static void test_refuses(void)
 		put_start(write_frame(target));
 	}
 	sink = post_receive();
-	expect_ack(peer, 1, REFUSALS(1) | READY);
+	expect_ack(peer, 1, RNR_NAKS(1) | READY);
 	put_resume();
 	peer_put(peer, send_frame());
-	expect_ack(peer, 2, REFUSALS(1) | READY);
+	expect_ack(peer, 2, RNR_NAKS(1) | READY);
 	expect_received(weft, sink, SMALL, 2);
 	peer_sync(peer);
-	expect_ack(peer, 3, REFUSALS(1) | READY);
+	expect_ack(peer, 3, RNR_NAKS(1) | READY);
 	expect_blank(target);
 }
 
@@ -323,7 +323,7 @@ static void test_refuses_and_goes_on(void)
 
 	begin();
 	put_start(send_frame());
-	expect_ack(peer, 0, REFUSALS(1));
+	expect_ack(peer, 0, RNR_NAKS(1));
 	sink = post(IBV_WR_RDMA_READ, SMALL);
 	peer_answer(peer, peer_take_read(peer), pattern(SMALL, 3));
 	peer_ack(peer, 1, READY);
@@ -335,7 +335,7 @@ static void test_refuses_and_goes_on(void)
 	expect_status(weft, sink, IBV_WC_REM_ACCESS_ERR);
 }
 
-/* Each completion has the length of a Write from before the refusal. */
+/* Each completion has the length of a Write from before the RNR NAK. */
 static void test_refusals_wrap(void)
 {
 	struct buffer *sink;
@@ -346,9 +346,9 @@ static void test_refusals_wrap(void)
 		peer_put(peer, write_frame(sink));
 		put_immediate();
 		peer_write(peer, 1, 0, "", 0);
-		expect_ack(peer, 2 * i - 1, REFUSALS(i));
+		expect_ack(peer, 2 * i - 1, RNR_NAKS(i));
 		post_recv(weft, sink);
-		expect_ack(peer, 2 * i - 1, REFUSALS(i) | READY);
+		expect_ack(peer, 2 * i - 1, RNR_NAKS(i) | READY);
 		put_resume();
 		put_immediate();
 		expect_eq(expect_done(weft, sink, IBV_WC_RECV_RDMA_WITH_IMM)
@@ -453,9 +453,9 @@ static void test_bad_count(void)
 	peer_takes_send(peer, SMALL, 1);
 	if (how == TAKEN_BACK) {
 		refuse_at(1);
-		peer_ack(peer, 2, REFUSALS(1));
+		peer_ack(peer, 2, RNR_NAKS(1));
 	} else if (how == JUST_TAKEN_BACK) {
-		put_both(ack_frame(1, REFUSALS(1)), ack_frame(2, REFUSALS(1)));
+		put_both(ack_frame(1, RNR_NAKS(1)), ack_frame(2, RNR_NAKS(1)));
 	} else {
 		put_both(ack_frame(1, READY),
 			 ack_frame(how == BACK ? 0 : 3, READY));
@@ -487,7 +487,7 @@ static void test_while_refusing(void)
 
 	begin();
 	put_immediate();
-	expect_ack(peer, 0, REFUSALS(1));
+	expect_ack(peer, 0, RNR_NAKS(1));
 	frame = how == RDMAP(2, 0x07) ? frame_new(OP_RESUME, NULL, 0) :
 					send_frame();
 	frame.crc_error = how == MPA(2);
@@ -552,11 +552,11 @@ static void test_answers_and_refuses(void)
 		expect_data(sink, SMALL, 1);
 		return;
 	}
-	peer_ack(peer, 0, REFUSALS(1) | READY);
+	peer_ack(peer, 0, RNR_NAKS(1) | READY);
 	check_resume(peer_get(peer));
 	peer_takes_send(peer, SMALL, 1);
 	read = peer_take_read(peer);
-	peer_ack(peer, 2, REFUSALS(1) | READY);
+	peer_ack(peer, 2, RNR_NAKS(1) | READY);
 	expect_done(weft, send, IBV_WC_SEND);
 	peer_answer(peer, read, pattern(SMALL, 3));
 	if (HOW == PART_BEFORE) {
@@ -582,10 +582,10 @@ static void expect_send(uint64_t state)
 static void test_refuses_nothing(void)
 {
 	begin();
-	peer_ack(peer, 0, REFUSALS(7));
-	peer_ack(peer, 0, REFUSALS(7) | READY);
+	peer_ack(peer, 0, RNR_NAKS(7));
+	peer_ack(peer, 0, RNR_NAKS(7) | READY);
 	check_resume(peer_get(peer));
-	expect_send(REFUSALS(7) | READY);
+	expect_send(RNR_NAKS(7) | READY);
 }
 
 static void test_flood(void)

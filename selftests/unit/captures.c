@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Feeds the engine other implementations' traffic: every capture under
+ * Feeds the parser other implementations' traffic: every capture under
  * $WEFT_CAPTURES, each of one TCP connection. tshark extracts the payloads.
  */
 #include <ftw.h>

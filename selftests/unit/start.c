@@ -28,11 +28,12 @@ static struct weft_start sent(const struct weft_start *frame)
 
 static void request_bytes(void)
 {
-	struct weft_wishes wishes = { 2, .crc = true, .ird = 3, .ord = 0x81,
-				      .rtr = WEFT_RTR_READ | WEFT_RTR_SEND };
+	struct weft_mpa_wanted wanted = { 2, .crc = true, .ird = 3, .ord = 0x81,
+					  .rtr = WEFT_RTR_READ |
+						 WEFT_RTR_SEND };
 	struct weft_start request;
 
-	weft_start_request(&wishes, &request);
+	weft_start_request(&wanted, &request);
 	request.data = (const u8 *)"hi";
 	request.data_length = 2;
 	request = sent(&request);
@@ -70,10 +71,10 @@ static void bad_frames(void)
 	}
 }
 
-static void agree(const struct weft_wishes *client,
-		  const struct weft_wishes *server)
+static void agree(const struct weft_mpa_wanted *client,
+		  const struct weft_mpa_wanted *server)
 {
-	struct weft_terms ours, theirs;
+	struct weft_mpa_agreed ours, theirs;
 	struct weft_start request, reply;
 
 	weft_start_request(client, &request);
@@ -99,11 +100,11 @@ static void agree(const struct weft_wishes *client,
 	expect_eq(ours.rtr & ~client->rtr, 0);
 }
 
-static struct weft_wishes wishes_numbered(unsigned int number)
+static struct weft_mpa_wanted wishes_numbered(unsigned int number)
 {
 	static const u16 depths[] = { 0, 1, 8, WEFT_MAX_READS };
 
-	return (struct weft_wishes){
+	return (struct weft_mpa_wanted){
 		.revision = 1 + (number & 1),
 		.crc = number & 2,
 		.markers = number & 4,
@@ -117,12 +118,12 @@ static struct weft_wishes wishes_numbered(unsigned int number)
 static void any_two_ends_agree(void)
 {
 	for (unsigned int i = 0; i < 1024; i++) {
-		struct weft_wishes client = wishes_numbered(i);
+		struct weft_mpa_wanted client = wishes_numbered(i);
 
 		for (unsigned int j = 1; j < 1024; j += 2) {
-			struct weft_wishes server = wishes_numbered(j);
+			struct weft_mpa_wanted server = wishes_numbered(j);
 
-			doing("wishes %u and %u", i, j);
+			doing("wanted %u and %u", i, j);
 			agree(&client, &server);
 		}
 	}
@@ -130,25 +131,26 @@ static void any_two_ends_agree(void)
 
 static void impossible_replies(void)
 {
-	struct weft_wishes wishes = { 2, .rtr = ALL_RTR, .ird = 4, .ord = 4 };
+	struct weft_mpa_wanted wanted = { 2, .rtr = ALL_RTR, .ird = 4,
+					  .ord = 4 };
 	struct weft_start reply = { .reply = true,
 				    .revision = 2,
 				    .enhanced = true,
 				    .peer_to_peer = true };
-	struct weft_terms terms;
+	struct weft_mpa_agreed agreed;
 
-	expect_eq(weft_start_settle(&wishes, &reply, &terms),
+	expect_eq(weft_start_settle(&wanted, &reply, &agreed),
 		  WEFT_FAULT_NO_RTR);
 	reply.rtr = ALL_RTR;
 	reply.ord = WEFT_MAX_READS + 1;
-	expect_eq(weft_start_settle(&wishes, &reply, &terms), WEFT_FAULT_IRD);
+	expect_eq(weft_start_settle(&wanted, &reply, &agreed), WEFT_FAULT_IRD);
 
 	reply.ird = 0x3fff;
 	reply.ord = 0x3fff;
-	expect_eq(weft_start_settle(&wishes, &reply, &terms), WEFT_FAULT_NONE);
-	expect_eq(terms.ird, 4);
-	expect_eq(terms.ord, 4);
-	expect_eq(terms.rtr, WEFT_RTR_READ);
+	expect_eq(weft_start_settle(&wanted, &reply, &agreed), WEFT_FAULT_NONE);
+	expect_eq(agreed.ird, 4);
+	expect_eq(agreed.ord, 4);
+	expect_eq(agreed.rtr, WEFT_RTR_READ);
 }
 
 static const struct test_case cases[] = {

@@ -20,12 +20,12 @@ static void test_rnr_timer(void)
 static void test_patience(void)
 {
 	for (u8 retries = 0; retries <= WEFT_MAX_RETRIES; retries++) {
-		expect_eq(weft_patience_ms(0, retries), 0);
+		expect_eq(weft_retry_timeout_ms(0, retries), 0);
 		for (u8 code = 1; code <= WEFT_MAX_TIMER_CODE; code++) {
 			int64_t ns = (retries + 1) * 4 * 4096LL
 				     << weft_max(code, 15);
 
-			expect_between(weft_patience_ms(code, retries),
+			expect_between(weft_retry_timeout_ms(code, retries),
 				       ns / 1000000, ns / 999000);
 		}
 	}

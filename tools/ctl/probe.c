@@ -89,7 +89,7 @@ static bool hear_reply(struct probe *probe, int fd)
 /* It asks for no CRC, so that a CRC in the reply is the peer's own wish. */
 static bool shake_hands(struct probe *probe, u8 revision)
 {
-	struct weft_wishes wishes = {
+	struct weft_mpa_wanted wanted = {
 		.revision = revision,
 		.rtr = WEFT_RTR_READ | WEFT_RTR_WRITE | WEFT_RTR_SEND,
 		.ird = WEFT_MAX_READS,
@@ -99,7 +99,7 @@ static bool shake_hands(struct probe *probe, u8 revision)
 	int fd = dial(probe);
 	bool answered;
 
-	weft_start_request(&wishes, &request);
+	weft_start_request(&wanted, &request);
 	weft_start_encode(&request, probe->bytes);
 	answered = send(fd, probe->bytes, weft_start_length(&request),
 			MSG_NOSIGNAL) > 0 &&

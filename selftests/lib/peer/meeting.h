@@ -17,7 +17,7 @@
 #define BOTH(name, run, how) BOTH_ROLES_PLUS(name, run, 2 * (how))
 
 /* In an Ack's offset. */
-#define REFUSALS(count) ((count) % 256 << 8)
+#define RNR_NAKS(count) ((count) % 256 << 8)
 #define READY 0x80
 #define WEFT_TIMER 13
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Whole streams of messages, framed and parsed by the engine. */
+/* Whole streams of messages, framed and parsed by kmod/proto/. */
 #ifndef SELFTESTS_UNIT_STREAM_H
 #define SELFTESTS_UNIT_STREAM_H
 

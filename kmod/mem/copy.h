@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Copies of payload, at the cost that plain TCP's have. */
-#ifndef WEFT_COMPAT_COPY_H
-#define WEFT_COMPAT_COPY_H
+/*
+ * The copy that access.c uses for payload. It costs what plain TCP's copy to
+ * user space does.
+ */
+#ifndef WEFT_MEM_COPY_H
+#define WEFT_MEM_COPY_H
 
 #include <linux/string.h>
 

@@ -1,22 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* rdma_cm's listeners, and the requests that await their consumers' answers. */
+/*
+ * rdma_cm's listeners: their sockets, and the choice of the link that is to
+ * report each incoming connection. verbs/cm.c creates and destroys them.
+ */
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 
-#include "compat/net.h"
-#include "conn/conn.h"
+#include "iwcm/iwcm.h"
+#include "quirks/net.h"
 
-#define MAX_OFFERS 4096
-
-/* rdma_cm repeats a wildcard listen on every link, and they share a socket. */
+/*
+ * rdma_cm repeats a wildcard listen on every link, but TCP allows one socket on
+ * the port. So those listeners share it.
+ */
 struct shared_port {
 	struct list_head node;
 	struct net *net;
 	struct sockaddr_storage address;
 	struct weft_port *port;
-	/* Guards @listeners. It comes before any connection's mutex. */
+	/* Guards @listeners. A connection's mutex nests inside it. */
 	struct mutex mutex;
 	struct list_head listeners;
 };
@@ -25,10 +29,9 @@ struct weft_listener {
 	struct list_head node;
 	struct shared_port *shared;
 	struct weft_link *link;
-	struct iw_cm_id *id;
+	struct weft_iwcm_acceptor acceptor;
 	struct weft_port *vrf_port; /* if the link is in a VRF */
 	struct weft_service service;
-	struct weft_lobby lobby;
 };
 
 static DEFINE_MUTEX(ports_mutex);
@@ -49,7 +52,10 @@ static struct net_device *address_owner(struct net *net,
 	return weft_ipv6_owner(net, &v6->sin6_addr);
 }
 
-/* Puts one of @netdev's addresses in place of a loopback one. */
+/*
+ * Replaces the IP address in @address by one of @netdev's. Returns false if
+ * that has none.
+ */
 static bool borrow_address(struct net_device *netdev,
 			   struct sockaddr_storage *address)
 {
@@ -94,9 +100,10 @@ static bool core_matches(struct weft_link *link, const struct net_device *owner)
 }
 
 /*
- * rdma_cm gives a request to the oldest link that matches, whichever link
- * reported it, yet looks for the accepting QP on the one that did. So this must
- * make the same choice. The listeners are in the order of their links' ages.
+ * rdma_cm gives a request to the oldest link that matches its address,
+ * whichever link reported it. Yet it looks for the accepting QP on the link
+ * that did. So weft has to report it on the link that rdma_cm will choose. The
+ * list is in the order in which the links were added.
  */
 static struct weft_listener *first_match(struct shared_port *shared,
 					 const struct net_device *owner)
@@ -109,6 +116,10 @@ static struct weft_listener *first_match(struct shared_port *shared,
 	return NULL;
 }
 
+/*
+ * Returns the listener for a connection to @local, or NULL. rdma_cm finds no
+ * device for a loopback address, so that is replaced by one of a link's own.
+ */
 static struct weft_listener *choose(struct shared_port *shared,
 				    struct sockaddr_storage *local)
 {
@@ -130,12 +141,13 @@ static struct weft_listener *choose(struct shared_port *shared,
 	return NULL;
 }
 
-static void count_fallback(struct weft_conn *conn)
+/* Counts why a connection came in on a socket, if its link has an adapter. */
+static void count_fallback(struct weft_conn *conn, struct weft_stream *stream)
 {
-	struct weft_ends ends = { conn->net, conn->link->netdev,
-				  &conn->stream->local, &conn->remote };
+	struct weft_ends ends = { conn->net, conn->link->netdev, &stream->local,
+				  &stream->remote };
 
-	if (weft_is_offloaded(conn->stream))
+	if (weft_is_offloaded(stream))
 		return;
 	weft_count_fallback(conn->link,
 			    weft_offload_why_not(&ends,
@@ -154,105 +166,19 @@ static void incoming(void *owner, struct weft_stream *stream)
 	listener = choose(shared, &local);
 	rcu_read_unlock();
 	if (listener)
-		conn = weft_conn_create(listener->link, shared->net);
+		conn = weft_iwcm_create_conn(listener->link, shared->net);
 	else
 		net_info_ratelimited("weft: connection from %pISpc refused: no link serves %pISc\n",
 				     &stream->remote, &local);
 
 	if (conn) {
-		conn->stream = stream;
-		conn->local = local;
-		conn->remote = stream->remote;
-		count_fallback(conn);
-		weft_lobby_admit(&listener->lobby, conn);
+		count_fallback(conn, stream);
+		weft_half_open_add(&listener->acceptor.half_open, conn, stream,
+				   &local);
 	} else {
 		weft_stream_release(stream, true);
 	}
 	mutex_unlock(&shared->mutex);
-}
-
-/* iw_cm may drop a request unanswered, so it gets a cookie, not a pointer. */
-static int publish_offer(struct weft_conn *conn)
-{
-	struct weft_link *link = conn->link;
-	int err = -EBUSY;
-
-	if (atomic_inc_return(&link->offer_count) <= MAX_OFFERS)
-		err = xa_alloc_cyclic(&link->offers, &conn->cookie, conn,
-				      XA_LIMIT(1, U32_MAX), &link->next_offer,
-				      GFP_KERNEL);
-	if (err >= 0)
-		return 0;
-	conn->cookie = 0;
-	atomic_dec(&link->offer_count);
-	return err;
-}
-
-static int offer(struct weft_lobby *lobby, struct weft_conn *conn)
-{
-	struct iw_cm_id *id =
-		container_of(lobby, struct weft_listener, lobby)->id;
-	const struct weft_start *request = &conn->handshake.peer;
-	struct iw_cm_event event = {
-		.event = IW_CM_EVENT_CONNECT_REQUEST,
-		.local_addr = conn->local,
-		.remote_addr = conn->remote,
-		.private_data_len = min_t(u32, request->data_length, U8_MAX),
-	};
-	u16 ird, ord;
-	int err;
-
-	err = publish_offer(conn);
-	weft_start_offer(&conn->handshake.wishes, request, &ird, &ord);
-	event.ird = ird;
-	event.ord = ord;
-	event.provider_data = (void *)(unsigned long)conn->cookie;
-	if (event.private_data_len)
-		event.private_data = (void *)request->data;
-	err = err ?: id->event_handler(id, &event);
-	if (err)
-		weft_conn_note(conn, -EBUSY, "the backlog is full");
-	return err;
-}
-
-void weft_listener_forget(struct weft_conn *conn)
-{
-	lockdep_assert_held(&conn->mutex);
-
-	if (conn->cookie) {
-		atomic_dec(&conn->link->offer_count);
-		xa_erase(&conn->link->offers, conn->cookie);
-		conn->cookie = 0;
-	}
-	weft_lobby_leave(conn);
-}
-
-struct weft_conn *weft_offer_get(struct weft_link *link, unsigned long cookie)
-{
-	struct weft_conn *conn;
-
-	xa_lock(&link->offers);
-	conn = xa_load(&link->offers, cookie);
-	if (conn)
-		weft_conn_get(conn);
-	xa_unlock(&link->offers);
-	return conn;
-}
-
-void weft_offer_withdraw_all(struct weft_link *link)
-{
-	struct weft_conn *conn;
-	unsigned long cookie;
-
-	xa_for_each(&link->offers, cookie, conn) {
-		conn = weft_offer_get(link, cookie);
-		if (conn) {
-			weft_conn_handle(conn, WEFT_EV_ABORT);
-			weft_conn_put(conn);
-		}
-	}
-	/* Whoever erased the last one may still be unlocking. */
-	xa_destroy(&link->offers);
 }
 
 static struct weft_port_options port_options(const struct iw_cm_id *id)
@@ -276,7 +202,10 @@ static struct shared_port *open_port(struct net *net, struct iw_cm_id *id)
 	mutex_init(&shared->mutex);
 	INIT_LIST_HEAD(&shared->listeners);
 
-	/* The first client waits until it has a listener to be given to. */
+	/*
+	 * Hold the mutex from the start, so that incoming() waits for the
+	 * caller to add the first listener.
+	 */
 	mutex_lock(&shared->mutex);
 	port = weft_socket_listen(net, &shared->address, &options, incoming,
 				  shared);
@@ -290,7 +219,9 @@ static struct shared_port *open_port(struct net *net, struct iw_cm_id *id)
 	return shared;
 }
 
-/* Returns the port with its mutex held. */
+/*
+ * Finds or opens the shared port for @id, and returns it with its mutex held.
+ */
 static struct shared_port *lock_port(struct net *net, struct iw_cm_id *id)
 {
 	struct shared_port *shared;
@@ -306,7 +237,10 @@ static struct shared_port *lock_port(struct net *net, struct iw_cm_id *id)
 	return open_port(net, id);
 }
 
-/* A core that matches by MAC address does so across namespaces. */
+/*
+ * Can rdma_cm give @link a request that arrives in @net? A core that matches
+ * links by MAC address does so across namespaces.
+ */
 static bool serves_namespace(struct weft_link *link, struct net *net)
 {
 	bool found;
@@ -323,17 +257,17 @@ static bool serves_namespace(struct weft_link *link, struct net *net)
 	return found;
 }
 
-static void offer_to_engine(struct weft_listener *listener)
+static void listen_offloaded(struct weft_listener *listener)
 {
+	struct weft_port_options options = port_options(listener->acceptor.id);
 	struct shared_port *shared = listener->shared;
-	const struct iw_cm_id *id = listener->id;
 
 	listener->service = (struct weft_service){
 		.net = shared->net,
 		.netdev = listener->link->netdev,
 		.address = &shared->address,
-		.v6only = id->afonly,
-		.tos = id->tos_set ? id->tos : 0,
+		.v6only = options.v6only,
+		.tos = options.tos,
 		.enabled = &listener->link->settings.offload,
 		.incoming = incoming,
 		.owner = shared,
@@ -342,17 +276,18 @@ static void offer_to_engine(struct weft_listener *listener)
 }
 
 /*
- * A socket hears a VRF only if it is bound to it. The shared one stays beside it,
- * and holds the port in every VRF, as rdma_cm does.
+ * A socket gets a VRF's connections only if it is bound to that VRF, so such a
+ * link needs one more. The shared socket stays beside it, and reserves the port
+ * in every VRF, as rdma_cm does.
  */
 static int listen_in_vrf(struct weft_listener *listener)
 {
-	struct weft_port_options options = port_options(listener->id);
+	struct weft_port_options options = port_options(listener->acceptor.id);
 	struct shared_port *shared = listener->shared;
 	struct weft_port *port;
 
 	options.vrf = weft_link_vrf(listener->link, shared->net,
-				    weft_cm_ifindex(listener->id));
+				    weft_cm_ifindex(listener->acceptor.id));
 	if (!options.vrf)
 		return 0;
 	options.port_is_ours = true;
@@ -364,18 +299,25 @@ static int listen_in_vrf(struct weft_listener *listener)
 	return 0;
 }
 
-int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
+int weft_iwcm_listen(struct weft_link *link, struct iw_cm_id *id)
 {
 	struct net *net = weft_cm_net(id);
 	struct weft_listener *listener;
 	struct shared_port *shared;
 	int err;
 
-	/* A wildcard listen reaches every namespace's links, and one may not fail. */
+	/*
+	 * rdma_cm passes a wildcard listen to the links of all namespaces, and
+	 * an error from one would fail it. So a link that does not apply
+	 * succeeds, and does nothing.
+	 */
 	id->provider_data = NULL;
 	if (!serves_namespace(link, net))
 		return 0;
-	/* Only within one port space does rdma_cm keep listeners apart. */
+	/*
+	 * rdma_cm lets its other port spaces use the same port numbers, but TCP
+	 * has only one. RDMA_PS_TCP gets it.
+	 */
 	if (weft_rdma_id(id)->ps != RDMA_PS_TCP)
 		return 0;
 
@@ -383,8 +325,8 @@ int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 	if (!listener)
 		return -ENOMEM;
 	listener->link = link;
-	listener->id = id;
-	weft_lobby_init(&listener->lobby, offer);
+	listener->acceptor.id = id;
+	weft_half_open_init(&listener->acceptor.half_open);
 
 	mutex_lock(&ports_mutex);
 	shared = lock_port(net, id);
@@ -399,15 +341,18 @@ int weft_listener_create(struct weft_link *link, struct iw_cm_id *id)
 		kfree(listener);
 		return PTR_ERR(shared);
 	}
-	offer_to_engine(listener);
+	listen_offloaded(listener);
 	err = listen_in_vrf(listener);
 	if (err)
-		weft_listener_destroy(id);
+		weft_iwcm_unlisten(id);
 	return err;
 }
 
-/* Requests that have been offered already can still be accepted. */
-void weft_listener_destroy(struct iw_cm_id *id)
+/*
+ * Requests that have already been passed to iw_cm can still be accepted
+ * afterwards.
+ */
+void weft_iwcm_unlisten(struct iw_cm_id *id)
 {
 	struct weft_listener *listener = id->provider_data;
 	struct shared_port *shared;
@@ -430,6 +375,6 @@ void weft_listener_destroy(struct iw_cm_id *id)
 	}
 	mutex_unlock(&ports_mutex);
 
-	weft_lobby_clear(&listener->lobby);
+	weft_half_open_clear(&listener->acceptor.half_open);
 	kfree(listener);
 }

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A link: one RDMA device on one netdev. */
-#ifndef WEFT_CONN_LINK_H
-#define WEFT_CONN_LINK_H
+/*
+ * A link is one RDMA device on one netdev. This header has its data, settings
+ * and counters, which every layer above reads. verbs/link.c creates it.
+ */
+#ifndef WEFT_LINK_H
+#define WEFT_LINK_H
 
 #include <net/l3mdev.h>
 
@@ -16,7 +19,10 @@ enum weft_frames {
 
 #define WEFT_MAX_WAIT_MS (3600 * MSEC_PER_SEC)
 
-/* A connection keeps the settings that it started with. */
+/*
+ * A connection copies the link's settings when it is created. Only a QP's own
+ * timeout changes that copy, by raising @peer_timeout_ms.
+ */
 struct weft_settings {
 	u32 crc;
 	u32 frames;
@@ -48,8 +54,8 @@ enum weft_counter {
 	WEFT_SENT_TERMINATES,
 	WEFT_RECEIVED_TERMINATES,
 	WEFT_RECEIVE_WAITS,
+	/* This stays last: a counter for each enum weft_fallback follows it. */
 	WEFT_OFFLOADED,
-	/* One for each enum weft_fallback follows. */
 	WEFT_COUNTERS = WEFT_OFFLOADED + WEFT_FALLBACKS,
 };
 
@@ -61,10 +67,13 @@ struct weft_counters {
 
 struct weft_gids {
 	struct work_struct work;
-	union ib_gid draft[WEFT_GIDS]; /* the work's */
-	/* The task for which the core is to leave an entry alone. */
+	union ib_gid draft[WEFT_GIDS]; /* @work builds the next table here */
+	/*
+	 * The task for which get_netdev is to fail once: see
+	 * weft_core_may_keep_gid().
+	 */
 	const struct task_struct *keeping;
-	/* Guards @table, which only the work changes. */
+	/* Guards @table, which only @work changes. */
 	spinlock_t lock;
 	union ib_gid table[WEFT_GIDS];
 };
@@ -79,21 +88,24 @@ struct weft_link {
 	struct xarray handles;
 	u32 next_handle;
 
-	/* Connections that await the consumer's answer, by cookie. */
-	struct xarray offers;
-	u32 next_offer;
-	atomic_t offer_count;
+	/* iwcm/: connect requests that await accept or reject, by cookie. */
+	struct xarray conn_reqs;
+	u32 next_conn_req;
+	atomic_t conn_req_count;
 
-	/* The rendezvous that still wait for their peers, by QP number. */
-	struct xarray waiting;
-	/* Guards @doors. It comes after a QP's control mutex. */
-	struct mutex doors_mutex;
-	struct list_head doors;
+	/* rendezvous/: the QPs that listen for their peers, by QP number. */
+	struct xarray listening_qps;
+	/* Guards @rendezvous_listeners. It nests inside a QP's control mutex. */
+	struct mutex rendezvous_mutex;
+	struct list_head rendezvous_listeners;
 
 	atomic_t pd_count;
 	struct weft_gids gids;
 
-	/* As last announced. Written under RTNL. */
+	/*
+	 * The port as it was last announced to the RDMA core. Written under
+	 * RTNL.
+	 */
 	bool up;
 	u8 mac[ETH_ALEN];
 	bool speed_stale;
@@ -110,7 +122,10 @@ static inline struct weft_link *to_weft_link(struct ib_device *ibdev)
 	return container_of(ibdev, struct weft_link, ibdev);
 }
 
-/* The VRF of the netdev @ifindex in @net or, for zero, of the link's own. */
+/*
+ * Returns the VRF of the netdev @ifindex in @net. If @ifindex is zero, the
+ * link's own netdev is used.
+ */
 static inline int weft_link_vrf(struct weft_link *link, struct net *net,
 				int ifindex)
 {

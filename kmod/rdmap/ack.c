@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * InfiniBand's reliability rules, for connections that have negotiated Acks
+ * (docs/extensions.md). A WQE completes when the peer has acknowledged it. A
+ * Send that finds no receive WQE gets an RNR NAK, and is sent again later. A
+ * WQE fails if the peer is silent for the QP's timeout.
+ *
+ * receive.c calls the first half of this file, and transmit.c and compose.c the
+ * second.
+ */
+#include "rdmap/private.h"
+
+/*
+ * While a long message arrives, an Ack is sent this often. Otherwise the peer
+ * could take a slow link for a dead one.
+ */
+#define PROGRESS_ACK_INTERVAL (HZ / 10)
+
+/* Called under the receive queue's lock, once a WQE is reserved for the peer. */
+static void grant_receive(struct weft_waiter *waiter)
+{
+	struct weft_rdmap *rdmap = container_of(waiter, typeof(*rdmap),
+						rx.waiter);
+
+	WRITE_ONCE(rdmap->acks.grants, rdmap->acks.grants + 1);
+	weft_qp_kick(rdmap->qp);
+}
+
+/* A QP has no max_rd_atomic until RTS, which may come after it is connected. */
+void weft_acks_update_ord(struct weft_rdmap *rdmap)
+{
+	lockdep_assert_held(&rdmap->qp->send_mutex);
+
+	rdmap->agreed.ord = min_t(u16, rdmap->acks.peer_ird,
+				  rdmap->qp->attr.max_rd_atomic ?: 1);
+}
+
+/*
+ * Turns Acks on, before any frame has been sent or received. The peer's
+ * @features came in its MPA private data, so no greeting is sent or expected.
+ */
+void weft_acks_init(struct weft_rdmap *rdmap, u16 features, u16 peer_ird,
+		    u32 peer_receive_psn)
+{
+	rdmap->acked = true;
+	rdmap->rx.parser.acked = true;
+	rdmap->rx.waiter.wake = grant_receive;
+	rdmap->tx.greeted = true;
+	weft_rdmap_set_features(rdmap, features);
+	rdmap->acks.peer_ird = peer_ird;
+	rdmap->acks.peer_receive_psn = peer_receive_psn;
+	rdmap->acks.received_at = jiffies;
+	weft_acks_update_ord(rdmap);
+}
+
+/*
+ * Has a request been sent whole or accepted, or has a receive WQE been taken?
+ * For a connection that is being torn down.
+ */
+bool weft_acks_saw_request(const struct weft_rdmap *rdmap)
+{
+	return rdmap->tx.messages || rdmap->acks.rnr_waiting ||
+	       rdmap->acks.accepted ||
+	       rdmap->rx.recv_state == WEFT_RECV_FILLING;
+}
+
+/* Counts the segment that has just been carried out, if it ends a request. */
+void weft_acks_count(struct weft_rdmap *rdmap)
+{
+	const struct weft_segment *segment = &rdmap->rx.parser.segment;
+	struct weft_acks *acks = &rdmap->acks;
+
+	if (!segment->last || !weft_segment_is(segment, WEFT_REQUESTS) ||
+	    acks->rnr_dropping)
+		return;
+	/* Pairs with compose_ack(): the data is placed before it is acknowledged. */
+	smp_store_release(&acks->accepted, acks->accepted + 1);
+	acks->changed = true;
+}
+
+/* The current request has found no receive WQE. */
+void weft_acks_rnr_nak(struct weft_rdmap *rdmap)
+{
+	struct weft_acks *acks = &rdmap->acks;
+
+	acks->rnr_dropping = true;
+	/* Pairs with compose_ack(), which must send the final @accepted with it. */
+	smp_store_release(&acks->rnr_naks, acks->rnr_naks + 1);
+	acks->changed = true;
+}
+
+/* Returns what the peer's latest Ack said about RNR NAKs. */
+static struct weft_rnr_nak peer_rnr_nak(const struct weft_acks *acks)
+{
+	/* Pairs with the release in weft_acks_receive_ack(). */
+	return weft_rnr_nak_decode(smp_load_acquire(&acks->peer_rnr));
+}
+
+enum weft_fault weft_acks_receive_ack(struct weft_rdmap *rdmap)
+{
+	struct weft_acks *acks = &rdmap->acks;
+	struct weft_sq *sq = &rdmap->qp->sq;
+	struct weft_ack ack;
+	int awaited;
+	u16 rnr;
+
+	weft_ack_decode(&ack, &rdmap->rx.parser.segment);
+	/*
+	 * Between an RNR NAK and our Resume the peer can accept nothing. If it
+	 * claimed to, WQEs would complete that the transmitter is to send again.
+	 */
+	if (ack.accepted != sq->acked_messages &&
+	    peer_rnr_nak(acks).number != READ_ONCE(acks->resumes))
+		return WEFT_FAULT_STREAM;
+	awaited = weft_sq_ack(sq, ack.accepted);
+	if (awaited < 0)
+		return WEFT_FAULT_STREAM;
+	rnr = weft_rnr_nak_encode(&ack.rnr_nak);
+	rdmap->rx.kick_due |= awaited || rnr != acks->peer_rnr;
+	/* Pairs with peer_rnr_nak(): a rewind must see the count from this Ack. */
+	smp_store_release(&acks->peer_rnr, rnr);
+	return WEFT_FAULT_NONE;
+}
+
+/* A Resume is valid only after we have said that a receive WQE is ready. */
+enum weft_fault weft_acks_receive_resume(struct weft_rdmap *rdmap)
+{
+	struct weft_acks *acks = &rdmap->acks;
+
+	if (!acks->rnr_dropping || READ_ONCE(acks->grants) != acks->rnr_naks)
+		return WEFT_FAULT_STREAM;
+	acks->rnr_dropping = false;
+	return WEFT_FAULT_NONE;
+}
+
+/* After a run of received data, asks the transmitter for an Ack if one is due. */
+void weft_acks_receive_done(struct weft_rdmap *rdmap)
+{
+	struct weft_acks *acks = &rdmap->acks;
+	unsigned long now = jiffies;
+
+	WRITE_ONCE(acks->received_at, now);
+	if (!acks->changed) {
+		if (rdmap->rx.parser.segment.opcode == WEFT_OP_ACK ||
+		    now - acks->changed_at < PROGRESS_ACK_INTERVAL)
+			return;
+		WRITE_ONCE(acks->progress_acks, acks->progress_acks + 1);
+	}
+	acks->changed = false;
+	acks->changed_at = now;
+	rdmap->rx.kick_due = true;
+}
+
+/* Frames an Ack, unless it would only repeat the last one. */
+static void compose_ack(struct weft_rdmap *rdmap)
+{
+	struct weft_acks *acks = &rdmap->acks;
+	u8 progress_acks = READ_ONCE(acks->progress_acks);
+	struct weft_segment segment;
+	struct weft_ack ack = {};
+
+	/* Pairs with the release in weft_acks_rnr_nak(). */
+	ack.rnr_nak.number = smp_load_acquire(&acks->rnr_naks);
+	/* Pairs with the release in weft_acks_count(). */
+	ack.accepted = smp_load_acquire(&acks->accepted);
+	ack.rnr_nak.ready = READ_ONCE(acks->grants) == ack.rnr_nak.number;
+	ack.rnr_nak.rnr_timer = rdmap->qp->attr.min_rnr_timer;
+	weft_ack_encode(&ack, &segment);
+
+	if (segment.stag == acks->sent_accepted &&
+	    segment.offset == acks->sent_rnr &&
+	    progress_acks == acks->sent_progress_acks)
+		return;
+	acks->sent_accepted = segment.stag;
+	acks->sent_rnr = segment.offset;
+	acks->sent_progress_acks = progress_acks;
+	weft_frame_whole(rdmap, &segment, NULL, 0);
+}
+
+/*
+ * After an RNR NAK, goes back to the first WQE that the peer has not accepted.
+ * The peer drops everything from there on, so a partly framed message is simply
+ * abandoned.
+ */
+static void rewind(struct weft_rdmap *rdmap, u8 rnr_timer)
+{
+	struct weft_transmitter *tx = &rdmap->tx;
+	struct weft_qp *qp = rdmap->qp;
+	struct weft_sq *sq = &qp->sq;
+	/* Each of InfiniBand's retries also takes a round trip: add a jiffy. */
+	unsigned long wait =
+		qp->attr.rnr_retry *
+		(usecs_to_jiffies(weft_rnr_timer_us(rnr_timer)) + 1);
+
+	tx->messages = weft_sq_rewind(sq);
+	if (tx->source == WEFT_SOURCE_REQUEST)
+		tx->source = WEFT_SOURCE_NONE;
+	/*
+	 * Of a Write with immediate data, only the Immediate message needs a
+	 * receive WQE. The Write itself has been accepted, and is not repeated.
+	 */
+	tx->immediate_due = sq->next != sq->loaded &&
+			    weft_sq_wqe(sq, sq->next)->entry.opcode ==
+				    WEFT_WR_WRITE_IMM;
+	rdmap->acks.rnr_waiting = true;
+	rdmap->acks.rnr_deadline = jiffies + wait;
+	mod_delayed_work(weft_data_wq, &qp->retry_timer, wait);
+}
+
+/* Rewinds at a new RNR NAK, and frames a Resume once the peer has a receive. */
+static void handle_rnr_nak(struct weft_rdmap *rdmap)
+{
+	struct weft_segment resume = { .opcode = WEFT_OP_RESUME };
+	struct weft_acks *acks = &rdmap->acks;
+	struct weft_rnr_nak rnr_nak = peer_rnr_nak(acks);
+
+	if (rnr_nak.number == acks->resumes)
+		return;
+	if (!acks->rnr_waiting)
+		rewind(rdmap, rnr_nak.rnr_timer);
+	if (!rnr_nak.ready || !rdmap->qp->attr.rnr_retry)
+		return;
+	acks->rnr_waiting = false;
+	WRITE_ONCE(acks->resumes, rnr_nak.number);
+	weft_frame_whole(rdmap, &resume, NULL, 0);
+}
+
+/*
+ * Starts a batch with an Ack and a Resume, if they are due. The batch is empty,
+ * so both fit. A connection's first Ack is always sent, since it differs from
+ * the zeroed sent_* fields. The peer waits for that frame before it sends
+ * requests.
+ */
+void weft_acks_compose(struct weft_rdmap *rdmap)
+{
+	/* A responder must not send first (RFC 5044 section 7.1.2, rule 4). */
+	if (!rdmap->initiator && !READ_ONCE(rdmap->frame_received))
+		return;
+	compose_ack(rdmap);
+	if (rdmap->tx.state == WEFT_TX_RUNNING)
+		handle_rnr_nak(rdmap);
+}
+
+/*
+ * Returns false if @wqe has to wait, in which case the QP is kicked when the
+ * wait ends. Otherwise it may be sent, or failed if its status has been set.
+ */
+bool weft_acks_may_start(struct weft_rdmap *rdmap, struct weft_send_wqe *wqe)
+{
+	const struct ib_qp_attr *attr = &rdmap->qp->attr;
+	const struct weft_acks *acks = &rdmap->acks;
+
+	if (wqe->status)
+		return true;
+	/*
+	 * Until its first frame, the peer may still drop this connection. A QP
+	 * can connect again only if it has sent no request.
+	 */
+	if (!READ_ONCE(rdmap->frame_received))
+		return false;
+	if (acks->rnr_waiting) {
+		if (attr->rnr_retry != WEFT_RNR_RETRY_FOR_EVER &&
+		    time_after_eq(jiffies, acks->rnr_deadline))
+			wqe->status = IB_WC_RNR_RETRY_EXC_ERR;
+		return wqe->status;
+	}
+	/*
+	 * An RNR NAK rewinds the send queue, but a local WQE cannot be undone.
+	 * So it runs only once all earlier messages are acknowledged.
+	 */
+	if (weft_send_is_local(&wqe->entry))
+		return weft_sq_all_acked(&rdmap->qp->sq, rdmap->tx.messages);
+	if (READ_ONCE(rdmap->qp->state) == IB_QPS_RTS &&
+	    attr->sq_psn != acks->peer_receive_psn)
+		wqe->status = IB_WC_RETRY_EXC_ERR;
+	return true;
+}
+
+/*
+ * Applies the ACK timeout, at the end of each run of the transmitter. The peer's
+ * silence counts only while a WQE is outstanding, so it starts anew unless one
+ * already was (@was_busy).
+ */
+void weft_acks_watch(struct weft_rdmap *rdmap, bool was_busy)
+{
+	struct weft_qp *qp = rdmap->qp;
+	unsigned long timeout = weft_qp_retry_timeout(qp);
+	long left;
+
+	if (!was_busy)
+		WRITE_ONCE(rdmap->acks.received_at, jiffies);
+	if (!timeout || rdmap->acks.rnr_waiting || !weft_sq_is_busy(&qp->sq))
+		return;
+	left = READ_ONCE(rdmap->acks.received_at) + timeout - jiffies;
+	if (left > 0)
+		queue_delayed_work(weft_data_wq, &qp->retry_timer, left);
+	else
+		weft_rdmap_break(rdmap, -ETIMEDOUT, NULL);
+}

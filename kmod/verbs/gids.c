@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * The GID table, which the RDMA core and modify.c read, and which follows the
- * netdev's addresses. Each IP address keeps one slot for as long as it lasts,
- * and slot 0 repeats the most widely reachable one.
+ * netdev's addresses. Each IP address keeps its slot for as long as it lasts. Slot
+ * 0 repeats the most widely reachable one. Slot 1 has the first IPv4 address, as
+ * programs for RoCE assume, or else repeats slot 0.
  */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -15,25 +16,30 @@
  * table an entry at a time, so with two of those they always find one.
  */
 #define FIRST_MAC (WEFT_GIDS - 2)
+#define FIRST_IPV4 1
 
 /*
- * Marks @address's slot in @seen. If it has none, and @add is set, it takes the
- * first vacant slot.
+ * Marks @address's slots in @seen. If @add is set, an IPv4 address takes slot 1
+ * if that is vacant, and an address with no slot takes the first vacant one.
  */
 static void note_address(union ib_gid *table, unsigned long *seen,
 			 const struct in6_addr *address, bool add)
 {
+	bool found = false;
 	int vacant = 0;
 
+	if (add && ipv6_addr_v4mapped(address) &&
+	    rdma_is_zero_gid(&table[FIRST_IPV4]))
+		memcpy(&table[FIRST_IPV4], address, sizeof(*address));
 	for (int i = FIRST_MAC - 1; i > 0; i--) {
 		if (!memcmp(&table[i], address, sizeof(*address))) {
 			__set_bit(i, seen);
-			return;
-		}
-		if (rdma_is_zero_gid(&table[i]))
+			found = true;
+		} else if (i != FIRST_IPV4 && rdma_is_zero_gid(&table[i])) {
 			vacant = i;
+		}
 	}
-	if (add && vacant)
+	if (add && !found && vacant)
 		memcpy(&table[vacant], address, sizeof(*address));
 }
 
@@ -106,6 +112,8 @@ static bool update(struct weft_link *link)
 	int i;
 
 	memcpy(table, gids->table, sizeof(gids->table));
+	if (!ipv6_addr_v4mapped((struct in6_addr *)&table[FIRST_IPV4]))
+		table[FIRST_IPV4] = (union ib_gid){};
 	rcu_read_lock();
 	note_addresses(link->netdev, table, seen, false);
 	__set_bit(0, seen);
@@ -114,6 +122,8 @@ static bool update(struct weft_link *link)
 	note_addresses(link->netdev, table, seen, true);
 	rcu_read_unlock();
 	choose_first(link, table);
+	if (rdma_is_zero_gid(&table[FIRST_IPV4]))
+		table[FIRST_IPV4] = table[0];
 	for (i = FIRST_MAC; i < WEFT_GIDS; i++)
 		memcpy(table[i].raw, link->mac, ETH_ALEN);
 

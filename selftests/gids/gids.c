@@ -103,6 +103,35 @@ static void test_first_slot(void)
 	await_gid(end, 0, fallback);
 }
 
+/* As at boot, where the link and the link-local address come first. */
+static void test_second_slot(void)
+{
+	struct end *end = end_open(HOST_B, NULL);
+	int second;
+
+	restore_addresses_later();
+	change("flush", "");
+	change("add", "fe80::5/64");
+	await_gid(end, 1, parse("fe80::5"));
+	change("add", "2001:db8:1::1/64");
+	await_gid(end, 1, parse("2001:db8:1::1"));
+	change("add", "198.51.100.1/32");
+	await_gid(end, 1, parse("::ffff:198.51.100.1"));
+	await_gid(end, 2, parse("fe80::5"));
+	await_gid(end, 3, parse("2001:db8:1::1"));
+	await_gid(end, 4, (union ibv_gid){});
+
+	doing("replacing the first IPv4 address");
+	change("add", "198.51.100.2/32");
+	second = await_slot(end, "::ffff:198.51.100.2");
+	await_gid(end, 1, parse("::ffff:198.51.100.1"));
+	change("delete", "198.51.100.1/32");
+	await_gid(end, 1, parse("::ffff:198.51.100.2"));
+	await_gid(end, second, parse("::ffff:198.51.100.2"));
+	change("delete", "198.51.100.2/32");
+	await_gid(end, 1, parse("2001:db8:1::1"));
+}
+
 static void test_mac(void)
 {
 	struct end *end = end_open(HOST_B, NULL);
@@ -192,6 +221,7 @@ static void test_churn(void)
 static const struct test_case cases[] = {
 	{ "slots-stay", test_slots_stay, 0 },
 	{ "first-slot", test_first_slot, 0 },
+	{ "second-slot", test_second_slot, 0 },
 	{ "mac", test_mac, 0 },
 	{ "full-table", test_full_table, 0 },
 	{ "churn", test_churn, 0 },

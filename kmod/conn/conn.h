@@ -25,6 +25,13 @@ struct weft_conn_ops {
 	bool may_downgrade;
 	/* An adapter's TCP engine may carry a dial. */
 	bool may_offload;
+	/*
+	 * A reject shares its TCP segment with the FIN. The initiator then never
+	 * closes first, which would leave its port in TIME_WAIT.
+	 */
+	bool fin_with_reject;
+	/* Every request is answered, with an Ack if with nothing else. */
+	bool acked;
 
 	/*
 	 * An MPA request has arrived. Sees to it that it is accepted or rejected
@@ -98,6 +105,8 @@ struct weft_handshake {
 	u8 frame[WEFT_START_MAX_RECEIVED];
 	u16 received;
 	bool finished;
+
+	bool paused; /* data has come behind that frame, and waits in the stream */
 };
 
 struct weft_conn {
@@ -185,6 +194,7 @@ void weft_conn_drop_deadline(struct weft_conn *conn);
 void weft_conn_init(struct weft_conn *conn, const struct weft_conn_ops *ops,
 		    struct weft_link *link, struct net *net);
 void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event);
+bool weft_conn_is_closed(struct weft_conn *conn);
 bool weft_conn_withdraw(struct weft_conn *conn, enum weft_cm_state latest);
 int weft_conn_bind(struct weft_conn *conn,
 		   const struct weft_conn_params *params);
@@ -204,6 +214,7 @@ void weft_qp_abort(struct weft_qp *qp);
 /* stream.c */
 void weft_conn_attach(struct weft_conn *conn);
 void weft_conn_reattach(struct weft_conn *conn);
+void weft_conn_resume_if_paused(struct weft_conn *conn);
 void weft_conn_dial(struct weft_conn *conn);
 void weft_conn_redial(struct weft_conn *conn);
 void weft_conn_fall_back(struct weft_conn *conn);

@@ -43,10 +43,9 @@ static int open_data_path(struct weft_conn *conn)
 	return 0;
 }
 
-/* The handshake paused the stream at any data behind the peer's start frame. */
 static void start_traffic(struct weft_conn *conn)
 {
-	conn->stream->ops->resume(conn->stream);
+	weft_conn_resume_if_paused(conn);
 	weft_qp_kick(conn->qp);
 }
 
@@ -255,6 +254,18 @@ void weft_conn_handle(struct weft_conn *conn, enum weft_cm_event event)
 	catch_up(conn);
 	step(conn, event);
 	mutex_unlock(&conn->mutex);
+}
+
+/* Handles any pending events. Returns true if the connection is then closed. */
+bool weft_conn_is_closed(struct weft_conn *conn)
+{
+	bool closed;
+
+	mutex_lock(&conn->mutex);
+	catch_up(conn);
+	closed = conn->state == WEFT_CM_CLOSED;
+	mutex_unlock(&conn->mutex);
+	return closed;
 }
 
 /*

@@ -152,6 +152,7 @@ void weft_handshake_downgrade(struct weft_conn *conn)
 /* Sends a start frame in a TCP segment of its own, which some RNICs require. */
 static void send_frame(struct weft_conn *conn, struct weft_start *frame)
 {
+	bool fin_follows = frame->reject && conn->ops->fin_with_reject;
 	struct weft_stream *stream = conn->stream;
 	struct weft_txbuf *txbuf;
 	struct weft_batch batch;
@@ -171,7 +172,7 @@ static void send_frame(struct weft_conn *conn, struct weft_start *frame)
 
 	size = weft_start_length(frame);
 	sent = stream->ops->send(stream, batch.page, batch.offset, size,
-				 WEFT_END_RECORD);
+				 fin_follows ? WEFT_END_MORE : WEFT_END_RECORD);
 	put_page(batch.page);
 	/*
 	 * A negative result means that the peer has gone, which the stream

@@ -19,13 +19,31 @@ static void on_declined(void *owner, enum weft_fallback why)
 	weft_conn_raise(conn, WEFT_EV_DECLINED);
 }
 
+/*
+ * The handshake pauses the stream at any data behind the peer's start frame. That
+ * can race with the opening of the data path, so both call this afterwards.
+ */
+void weft_conn_resume_if_paused(struct weft_conn *conn)
+{
+	/* Pairs with itself, so that one of the two callers sees both stores. */
+	smp_mb();
+	if (weft_conn_is_open(conn) && READ_ONCE(conn->handshake.paused))
+		conn->stream->ops->resume(conn->stream);
+}
+
 static u32 on_data(void *owner, const void *data, u32 length)
 {
 	struct weft_conn *conn = owner;
+	u32 taken;
 
 	if (weft_conn_is_open(conn))
 		return weft_receive(&conn->rdmap, data, length);
-	return weft_handshake_receive(conn, data, length);
+	taken = weft_handshake_receive(conn, data, length);
+	if (taken < length) {
+		WRITE_ONCE(conn->handshake.paused, true);
+		weft_conn_resume_if_paused(conn);
+	}
+	return taken;
 }
 
 static void on_data_done(void *owner)
@@ -73,6 +91,7 @@ static struct weft_stream_options stream_options(const struct weft_conn *conn)
 	struct weft_stream_options options = {
 		.peer_timeout_ms = conn->settings.peer_timeout_ms,
 		.tos = conn->tos,
+		.answers = conn->ops->acked,
 		.vrf = conn->vrf,
 		.to_self = conn->to_self,
 	};

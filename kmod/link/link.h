@@ -6,6 +6,7 @@
 #ifndef WEFT_LINK_H
 #define WEFT_LINK_H
 
+#include <linux/hashtable.h>
 #include <net/l3mdev.h>
 
 #include "mem/region.h"
@@ -54,6 +55,7 @@ enum weft_counter {
 	WEFT_SENT_TERMINATES,
 	WEFT_RECEIVED_TERMINATES,
 	WEFT_RECEIVE_WAITS,
+	WEFT_RECONNECTS,
 	/* This stays last: a counter for each enum weft_fallback follows it. */
 	WEFT_OFFLOADED,
 	WEFT_COUNTERS = WEFT_OFFLOADED + WEFT_FALLBACKS,
@@ -95,9 +97,10 @@ struct weft_link {
 
 	/* rendezvous/: the QPs that listen for their peers, by QP number. */
 	struct xarray listening_qps;
-	/* Guards @rendezvous_listeners. It nests inside a QP's control mutex. */
+	/* Guards the next two fields. It nests inside a QP's control mutex. */
 	struct mutex rendezvous_mutex;
 	struct list_head rendezvous_listeners;
+	DECLARE_HASHTABLE(peer_hosts, 8);
 
 	atomic_t pd_count;
 	struct weft_gids gids;

@@ -10,7 +10,9 @@ void weft_ack_encode(const struct weft_ack *ack, struct weft_segment *segment)
 	*segment = (struct weft_segment){
 		.opcode = WEFT_OP_ACK,
 		.stag = ack->accepted,
-		.offset = weft_rnr_nak_encode(&ack->rnr_nak),
+		.offset = (u64)ack->answered << 32 |
+			  (ack->leaving ? WEFT_ACK_LEAVING : 0) |
+			  weft_rnr_nak_encode(&ack->rnr_nak),
 	};
 }
 
@@ -19,7 +21,19 @@ void weft_ack_decode(struct weft_ack *ack, const struct weft_segment *segment)
 	*ack = (struct weft_ack){
 		.accepted = segment->stag,
 		.rnr_nak = weft_rnr_nak_decode(segment->offset),
+		.answered = segment->offset >> 32,
+		.leaving = segment->offset & WEFT_ACK_LEAVING,
 	};
+}
+
+/*
+ * Of @responses queued in all, can those that @ack has not counted be sent again?
+ * A responder keeps the last @ird, and a requester has no more outstanding. An
+ * empty Read is answered even when the IRD is zero.
+ */
+bool weft_ack_can_repeat(const struct weft_ack *ack, u32 responses, u16 ird)
+{
+	return responses - ack->answered <= (ird ?: 1U);
 }
 
 /*

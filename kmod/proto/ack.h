@@ -24,8 +24,13 @@ struct weft_rnr_nak {
 struct weft_ack {
 	u32 accepted;
 	struct weft_rnr_nak rnr_nak;
+
+	/* These mean something only with WEFT_FEATURE_RECONNECT. */
+	u32 answered; /* in a connection's first Ack: responses received whole */
+	bool leaving; /* the sender's QP has been reset, or has failed */
 };
 
+#define WEFT_ACK_LEAVING 0x40
 #define WEFT_RNR_READY 0x80
 
 /* An Ack carries its RNR state in 16 bits, which can be stored atomically. */
@@ -46,6 +51,7 @@ static inline struct weft_rnr_nak weft_rnr_nak_decode(u16 word)
 
 void weft_ack_encode(const struct weft_ack *ack, struct weft_segment *segment);
 void weft_ack_decode(struct weft_ack *ack, const struct weft_segment *segment);
+bool weft_ack_can_repeat(const struct weft_ack *ack, u32 responses, u16 ird);
 u32 weft_rnr_timer_us(u8 code);
 u32 weft_retry_timeout_ms(u8 timeout, u8 retries);
 

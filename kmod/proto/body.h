@@ -60,6 +60,10 @@ enum weft_feature {
 	WEFT_FEATURE_LARGE_FRAMES = BIT(0),
 	WEFT_FEATURE_SEND_IMM = BIT(1),
 	WEFT_FEATURES = BIT(2) - 1,
+	/* A greeting never has the rest. Only a hello does. */
+	WEFT_FEATURE_RECONNECT = BIT(2),
+	/* In a reply: the responder has stored the new tokens already. */
+	WEFT_FEATURE_TOKENS_STORED = BIT(3),
 };
 
 #define WEFT_GREETING_MAGIC 0x776566742101ULL

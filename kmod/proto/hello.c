@@ -8,8 +8,8 @@
 /* "weft?", and the version. */
 static const u8 magic[] = { 0x77, 0x65, 0x66, 0x74, 0x3f, 0x01 };
 
-/* Writes WEFT_HELLO bytes. */
-void weft_hello_encode(const struct weft_hello *hello, u8 *data)
+/* Returns the length, which is at most WEFT_HELLO_WITH_TOKENS. */
+u32 weft_hello_encode(const struct weft_hello *hello, u8 *data)
 {
 	memcpy(data, magic, sizeof(magic));
 	weft_put16(data + 6, hello->features);
@@ -17,6 +17,11 @@ void weft_hello_encode(const struct weft_hello *hello, u8 *data)
 	weft_put32(data + 12, hello->from_qp);
 	weft_put32(data + 16, hello->send_psn);
 	weft_put32(data + 20, hello->receive_psn);
+	if (!(hello->features & WEFT_FEATURE_RECONNECT))
+		return WEFT_HELLO;
+	weft_put64(data + 24, hello->new_token);
+	weft_put64(data + 32, hello->peer_token);
+	return WEFT_HELLO_WITH_TOKENS;
 }
 
 /* Returns false unless @frame is one that a rendezvous may open with. */
@@ -35,14 +40,20 @@ bool weft_hello_decode(struct weft_hello *hello, const struct weft_start *frame)
 		.send_psn = weft_get32(data + 16),
 		.receive_psn = weft_get32(data + 20),
 	};
+	if (frame->data_length < WEFT_HELLO_WITH_TOKENS)
+		hello->features &= ~WEFT_FEATURE_RECONNECT;
+	if (hello->features & WEFT_FEATURE_RECONNECT) {
+		hello->new_token = weft_get64(data + 24);
+		hello->peer_token = weft_get64(data + 32);
+	}
 	return (hello->to_qp | hello->from_qp | hello->send_psn |
 		hello->receive_psn) <= WEFT_NUMBER_MASK;
 }
 
 /*
- * Checks that @theirs names our QP and comes from the one that we named. A
- * reply's PSN is not checked, since the responder may not be in RTS yet, and so
- * may have none.
+ * Checks that @theirs names our QP and comes from the one that we named. The PSN
+ * is not checked in a reply, nor in a request that only resumes. Their sender may
+ * not be in RTS yet, and so may have none.
  */
 enum weft_hello_verdict weft_hello_check(const struct weft_hello *ours,
 					 const struct weft_hello *theirs,
@@ -50,7 +61,14 @@ enum weft_hello_verdict weft_hello_check(const struct weft_hello *ours,
 {
 	if (theirs->to_qp != ours->from_qp || theirs->from_qp != ours->to_qp)
 		return WEFT_HELLO_WRONG_QP;
-	if (!reply && theirs->send_psn != ours->receive_psn)
+	if (!reply && weft_hello_may_begin(theirs) &&
+	    theirs->send_psn != ours->receive_psn)
 		return WEFT_HELLO_WRONG_PSN;
 	return WEFT_HELLO_FITS;
+}
+
+bool weft_reject_is_busy(const struct weft_start *reply)
+{
+	return reply->data_length == sizeof(WEFT_REJECT_BUSY) - 1 &&
+	       !memcmp(reply->data, WEFT_REJECT_BUSY, reply->data_length);
 }

@@ -195,10 +195,15 @@ void weft_sq_sent(struct weft_sq *sq)
 
 static void deliver_acked(struct weft_sq *sq)
 {
-	while (sq->delivered != sq->unacked_end &&
-	       (s32)(sq->acked_messages -
-		     weft_sq_wqe(sq, sq->delivered)->message) >= 0)
-		sq->delivered++;
+	for (; sq->delivered != sq->unacked_end; sq->delivered++) {
+		const struct weft_send_wqe *wqe = weft_sq_wqe(sq,
+							      sq->delivered);
+
+		if ((s32)(sq->acked_messages - wqe->message) < 0)
+			break;
+		sq->delivered_messages = wqe->message;
+		sq->delivered_weight += weft_wqe_weight(wqe);
+	}
 	complete_finished(sq);
 }
 
@@ -251,17 +256,28 @@ bool weft_sq_all_acked(struct weft_sq *sq, u32 messages)
 	return accepted;
 }
 
+u64 weft_sq_delivered_weight(struct weft_sq *sq)
+{
+	u64 weight;
+
+	spin_lock_bh(&sq->lock);
+	weight = sq->delivered_weight;
+	spin_unlock_bh(&sq->lock);
+	return weight;
+}
+
 /*
- * After an RNR NAK, goes back to the first WQE that has not been acknowledged.
- * Returns the count of acknowledged messages.
+ * Goes back to the first WQE that has not been acknowledged. Returns the count of
+ * acknowledged messages, and sets @within_wqe if that WQE's first is among them.
  */
-u32 weft_sq_rewind(struct weft_sq *sq)
+u32 weft_sq_rewind(struct weft_sq *sq, bool *within_wqe)
 {
 	spin_lock_bh(&sq->lock);
 	while (sq->next != sq->delivered)
 		remove_rd_atomic(sq, weft_sq_wqe(sq, --sq->next));
 	sq->unacked_end = sq->next;
 	sq->sent_messages = sq->acked_messages;
+	*within_wqe = sq->acked_messages != sq->delivered_messages;
 	spin_unlock_bh(&sq->lock);
 	return sq->sent_messages;
 }
@@ -274,6 +290,7 @@ static void forget_outstanding(struct weft_sq *sq)
 	sq->unacked_end = sq->next;
 	sq->sent_messages = 0;
 	sq->acked_messages = 0;
+	sq->delivered_messages = 0;
 }
 
 static void flush_started(struct weft_sq *sq)

@@ -52,7 +52,16 @@ struct weft_sq {
 	u32 unacked_end;
 	u32 sent_messages;
 	u32 acked_messages;
+	/* With Acks: the messages and the weight of all delivered WQEs. */
+	u32 delivered_messages;
+	u64 delivered_weight;
 };
+
+/* Roughly the bytes that a WQE puts on the wire. Even an empty one has a header. */
+static inline u64 weft_wqe_weight(const struct weft_send_wqe *wqe)
+{
+	return (u64)wqe->length + 24;
+}
 
 static inline struct weft_send_wqe *weft_sq_wqe(const struct weft_sq *sq,
 						u32 index)
@@ -103,7 +112,8 @@ void weft_sq_sent(struct weft_sq *sq);
 void weft_sq_await_ack(struct weft_sq *sq, u32 messages);
 int weft_sq_ack(struct weft_sq *sq, u32 messages);
 bool weft_sq_all_acked(struct weft_sq *sq, u32 messages);
-u32 weft_sq_rewind(struct weft_sq *sq);
+u64 weft_sq_delivered_weight(struct weft_sq *sq);
+u32 weft_sq_rewind(struct weft_sq *sq, bool *within_wqe);
 void weft_sq_flush(struct weft_sq *sq);
 void weft_sq_discard(struct weft_sq *sq);
 

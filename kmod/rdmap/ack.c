@@ -2,8 +2,7 @@
 /*
  * InfiniBand's reliability rules, for connections that have negotiated Acks
  * (docs/extensions.md). A WQE completes when the peer has acknowledged it. A
- * Send that finds no receive WQE gets an RNR NAK, and is sent again later. A
- * WQE fails if the peer is silent for the QP's timeout.
+ * Send that finds no receive WQE gets an RNR NAK, and is sent again later.
  *
  * receive.c calls the first half of this file, and transmit.c and compose.c the
  * second.
@@ -50,18 +49,25 @@ void weft_acks_init(struct weft_rdmap *rdmap, u16 features, u16 peer_ird,
 	rdmap->acks.peer_ird = peer_ird;
 	rdmap->acks.peer_receive_psn = peer_receive_psn;
 	rdmap->acks.received_at = jiffies;
+	rdmap->acks.opening = true;
+	rdmap->acks.weight_limit = U64_MAX;
 	weft_acks_update_ord(rdmap);
 }
 
 /*
- * Has a request been sent whole or accepted, or has a receive WQE been taken?
- * For a connection that is being torn down.
+ * Has a request been sent or accepted, or has a receive WQE been taken? For a
+ * connection that is being torn down.
  */
 bool weft_acks_saw_request(const struct weft_rdmap *rdmap)
 {
-	return rdmap->tx.messages || rdmap->acks.rnr_waiting ||
-	       rdmap->acks.accepted ||
-	       rdmap->rx.recv_state == WEFT_RECV_FILLING;
+	const struct weft_acks *acks = &rdmap->acks;
+
+	/* A peer that has taken a receive WQE for half a Send can only resume. */
+	if (weft_rdmap_reconnects(rdmap) &&
+	    rdmap->tx.source == WEFT_SOURCE_REQUEST)
+		return true;
+	return acks->resumed || rdmap->tx.messages || acks->rnr_waiting ||
+	       acks->accepted || rdmap->rx.recv_state == WEFT_RECV_FILLING;
 }
 
 /* Counts the segment that has just been carried out, if it ends a request. */
@@ -119,6 +125,13 @@ enum weft_fault weft_acks_receive_ack(struct weft_rdmap *rdmap)
 	rdmap->rx.kick_due |= awaited || rnr != acks->peer_rnr;
 	/* Pairs with peer_rnr_nak(): a rewind must see the count from this Ack. */
 	smp_store_release(&acks->peer_rnr, rnr);
+
+	if (ack.leaving && weft_rdmap_reconnects(rdmap) && !acks->peer_left) {
+		acks->peer_left = true;
+		rdmap->raise(rdmap, WEFT_EV_FIN);
+	}
+	if (acks->resumed && !rdmap->frame_received)
+		return weft_repeat_responses(rdmap, &ack);
 	return WEFT_FAULT_NONE;
 }
 
@@ -140,6 +153,9 @@ void weft_acks_receive_done(struct weft_rdmap *rdmap)
 	unsigned long now = jiffies;
 
 	WRITE_ONCE(acks->received_at, now);
+	/* Many CPUs share this word, so write it only once in a jiffy. */
+	if (acks->host_heard_at && READ_ONCE(*acks->host_heard_at) != now)
+		WRITE_ONCE(*acks->host_heard_at, now);
 	if (!acks->changed) {
 		if (rdmap->rx.parser.segment.opcode == WEFT_OP_ACK ||
 		    now - acks->changed_at < PROGRESS_ACK_INTERVAL)
@@ -157,7 +173,8 @@ static void compose_ack(struct weft_rdmap *rdmap)
 	struct weft_acks *acks = &rdmap->acks;
 	u8 progress_acks = READ_ONCE(acks->progress_acks);
 	struct weft_segment segment;
-	struct weft_ack ack = {};
+	struct weft_ack ack = { .answered = acks->first_answered,
+				.leaving = acks->leaving };
 
 	/* Pairs with the release in weft_acks_rnr_nak(). */
 	ack.rnr_nak.number = smp_load_acquire(&acks->rnr_naks);
@@ -171,6 +188,7 @@ static void compose_ack(struct weft_rdmap *rdmap)
 	    segment.offset == acks->sent_rnr &&
 	    progress_acks == acks->sent_progress_acks)
 		return;
+	acks->first_answered = 0;
 	acks->sent_accepted = segment.stag;
 	acks->sent_rnr = segment.offset;
 	acks->sent_progress_acks = progress_acks;
@@ -178,32 +196,38 @@ static void compose_ack(struct weft_rdmap *rdmap)
 }
 
 /*
- * After an RNR NAK, goes back to the first WQE that the peer has not accepted.
- * The peer drops everything from there on, so a partly framed message is simply
- * abandoned.
+ * Goes back to the first WQE that the peer has not accepted. The peer has dropped
+ * or lost everything from there on, so a partly framed message is abandoned. Of
+ * a Write with immediate data, it may have accepted the Write alone, which is
+ * then not repeated.
  */
-static void rewind(struct weft_rdmap *rdmap, u8 rnr_timer)
+static void rewind(struct weft_rdmap *rdmap)
 {
 	struct weft_transmitter *tx = &rdmap->tx;
+	struct weft_sq *sq = &rdmap->qp->sq;
+
+	tx->messages = weft_sq_rewind(sq, &tx->immediate_due);
+	tx->weight = weft_sq_delivered_weight(sq);
+	if (tx->source == WEFT_SOURCE_REQUEST)
+		tx->source = WEFT_SOURCE_NONE;
+}
+
+static void begin_rnr_wait(struct weft_rdmap *rdmap, u8 rnr_timer)
+{
+	struct weft_acks *acks = &rdmap->acks;
 	struct weft_qp *qp = rdmap->qp;
-	struct weft_sq *sq = &qp->sq;
 	/* Each of InfiniBand's retries also takes a round trip: add a jiffy. */
 	unsigned long wait =
 		qp->attr.rnr_retry *
 		(usecs_to_jiffies(weft_rnr_timer_us(rnr_timer)) + 1);
 
-	tx->messages = weft_sq_rewind(sq);
-	if (tx->source == WEFT_SOURCE_REQUEST)
-		tx->source = WEFT_SOURCE_NONE;
-	/*
-	 * Of a Write with immediate data, only the Immediate message needs a
-	 * receive WQE. The Write itself has been accepted, and is not repeated.
-	 */
-	tx->immediate_due = sq->next != sq->loaded &&
-			    weft_sq_wqe(sq, sq->next)->entry.opcode ==
-				    WEFT_WR_WRITE_IMM;
-	rdmap->acks.rnr_waiting = true;
-	rdmap->acks.rnr_deadline = jiffies + wait;
+	rewind(rdmap);
+	if (weft_rdmap_reconnects(rdmap)) {
+		acks->nak_weight = rdmap->tx.weight;
+		acks->weight_limit = rdmap->tx.weight;
+	}
+	acks->rnr_waiting = true;
+	acks->rnr_deadline = jiffies + wait;
 	mod_delayed_work(weft_data_wq, &qp->retry_timer, wait);
 }
 
@@ -217,7 +241,7 @@ static void handle_rnr_nak(struct weft_rdmap *rdmap)
 	if (rnr_nak.number == acks->resumes)
 		return;
 	if (!acks->rnr_waiting)
-		rewind(rdmap, rnr_nak.rnr_timer);
+		begin_rnr_wait(rdmap, rnr_nak.rnr_timer);
 	if (!rnr_nak.ready || !rdmap->qp->attr.rnr_retry)
 		return;
 	acks->rnr_waiting = false;
@@ -226,19 +250,47 @@ static void handle_rnr_nak(struct weft_rdmap *rdmap)
 }
 
 /*
- * Starts a batch with an Ack and a Resume, if they are due. The batch is empty,
- * so both fit. A connection's first Ack is always sent, since it differs from
- * the zeroed sent_* fields. The peer waits for that frame before it sends
- * requests.
+ * Starts a batch with an Ack and a Resume, if they are due. The batch is empty, so
+ * both fit. A connection's first Ack is always sent, since it differs from the
+ * zeroed sent_* fields. The peer may be waiting for that frame.
  */
 void weft_acks_compose(struct weft_rdmap *rdmap)
 {
+	/* Pairs with the release in receive_first_frame(). */
+	bool heard = smp_load_acquire(&rdmap->frame_received);
+
 	/* A responder must not send first (RFC 5044 section 7.1.2, rule 4). */
-	if (!rdmap->initiator && !READ_ONCE(rdmap->frame_received))
+	if (!rdmap->initiator && !heard)
 		return;
 	compose_ack(rdmap);
-	if (rdmap->tx.state == WEFT_TX_RUNNING)
-		handle_rnr_nak(rdmap);
+	if (!heard || rdmap->tx.state != WEFT_TX_RUNNING)
+		return;
+	/* The peer's first Ack has told what earlier connections delivered. */
+	if (rdmap->acks.opening)
+		rewind(rdmap);
+	rdmap->acks.opening = false;
+	handle_rnr_nak(rdmap);
+}
+
+/*
+ * Whatever is in flight at an RNR NAK has to be sent again. So after one, no more
+ * may be in flight than the peer has accepted since, or else a single WQE. The
+ * waste is then no greater than the data, and the limit doubles in each round trip
+ * that brings no further NAK.
+ */
+static bool within_limit(struct weft_rdmap *rdmap,
+			 const struct weft_send_wqe *wqe)
+{
+	u64 weight = rdmap->tx.weight + weft_wqe_weight(wqe);
+	struct weft_acks *acks = &rdmap->acks;
+	struct weft_sq *sq = &rdmap->qp->sq;
+
+	if (weight <= acks->weight_limit ||
+	    weft_sq_all_acked(sq, rdmap->tx.messages))
+		return true;
+	acks->weight_limit = 2 * weft_sq_delivered_weight(sq) -
+			     acks->nak_weight;
+	return weight <= acks->weight_limit;
 }
 
 /*
@@ -253,10 +305,10 @@ bool weft_acks_may_start(struct weft_rdmap *rdmap, struct weft_send_wqe *wqe)
 	if (wqe->status)
 		return true;
 	/*
-	 * Until its first frame, the peer may still drop this connection. A QP
-	 * can connect again only if it has sent no request.
+	 * Until its first frame, the peer may still drop this connection, and
+	 * has not told where to go on from.
 	 */
-	if (!READ_ONCE(rdmap->frame_received))
+	if (acks->opening)
 		return false;
 	if (acks->rnr_waiting) {
 		if (attr->rnr_retry != WEFT_RNR_RETRY_FOR_EVER &&
@@ -273,27 +325,5 @@ bool weft_acks_may_start(struct weft_rdmap *rdmap, struct weft_send_wqe *wqe)
 	if (READ_ONCE(rdmap->qp->state) == IB_QPS_RTS &&
 	    attr->sq_psn != acks->peer_receive_psn)
 		wqe->status = IB_WC_RETRY_EXC_ERR;
-	return true;
-}
-
-/*
- * Applies the ACK timeout, at the end of each run of the transmitter. The peer's
- * silence counts only while a WQE is outstanding, so it starts anew unless one
- * already was (@was_busy).
- */
-void weft_acks_watch(struct weft_rdmap *rdmap, bool was_busy)
-{
-	struct weft_qp *qp = rdmap->qp;
-	unsigned long timeout = weft_qp_retry_timeout(qp);
-	long left;
-
-	if (!was_busy)
-		WRITE_ONCE(rdmap->acks.received_at, jiffies);
-	if (!timeout || rdmap->acks.rnr_waiting || !weft_sq_is_busy(&qp->sq))
-		return;
-	left = READ_ONCE(rdmap->acks.received_at) + timeout - jiffies;
-	if (left > 0)
-		queue_delayed_work(weft_data_wq, &qp->retry_timer, left);
-	else
-		weft_rdmap_break(rdmap, -ETIMEDOUT, NULL);
+	return wqe->status || within_limit(rdmap, wqe);
 }

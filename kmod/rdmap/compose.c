@@ -118,6 +118,7 @@ static enum weft_progress finish_request(struct weft_rdmap *rdmap,
 					 struct weft_send_wqe *wqe)
 {
 	wqe->message = rdmap->tx.messages;
+	rdmap->tx.weight += weft_wqe_weight(wqe);
 	weft_sq_advance(&rdmap->qp->sq);
 	rdmap->tx.source = WEFT_SOURCE_NONE;
 	rdmap->tx.responses_first = true;
@@ -454,6 +455,9 @@ enum weft_progress weft_compose(struct weft_rdmap *rdmap)
 	if (!rdmap->initiator && !smp_load_acquire(&rdmap->frame_received))
 		return weft_sq_backlog(&rdmap->qp->sq) ? WEFT_WAITING :
 							 WEFT_NO_WORK;
+	/* No response is due yet. A WQE is only started, so that it can time out. */
+	if (rdmap->acks.opening)
+		return compose_request(rdmap);
 	if (!tx->greeted && !tx->source && READ_ONCE(rdmap->peer_greeted))
 		return compose_greeting(rdmap);
 

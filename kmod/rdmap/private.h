@@ -76,7 +76,13 @@ enum weft_fault weft_acks_receive_resume(struct weft_rdmap *rdmap);
 void weft_acks_receive_done(struct weft_rdmap *rdmap);
 void weft_acks_compose(struct weft_rdmap *rdmap);
 bool weft_acks_may_start(struct weft_rdmap *rdmap, struct weft_send_wqe *wqe);
-void weft_acks_watch(struct weft_rdmap *rdmap, bool was_busy);
+
+/* reconnect.c */
+enum weft_fault weft_repeat_responses(struct weft_rdmap *rdmap,
+				      const struct weft_ack *ack);
+
+/* timeout.c */
+void weft_timeout_watch(struct weft_rdmap *rdmap, bool was_busy);
 
 /* receive.c */
 int weft_receive_init(struct weft_rdmap *rdmap);

@@ -52,6 +52,13 @@ static void wind_down(struct weft_rdmap *rdmap, enum weft_rx_mode rx_mode,
 	mutex_unlock(&qp->send_mutex);
 }
 
+/* Keeps a connection that is just opening from sending or taking any frame. */
+void weft_rdmap_disable(struct weft_rdmap *rdmap)
+{
+	WRITE_ONCE(rdmap->rx_mode, WEFT_RX_DISCARDING);
+	weft_tx_enter(rdmap, WEFT_TX_STOPPED);
+}
+
 /* Finishes the WQEs that have been posted, and then sends a FIN. */
 void weft_rdmap_close(struct weft_rdmap *rdmap)
 {

@@ -42,7 +42,10 @@ struct weft_response {
 	};
 };
 
-/* A ring of responses, which the receiver fills and the transmitter empties. */
+/*
+ * A ring of responses, which the receiver fills and the transmitter empties. At
+ * least the last IRD of them stay in it, to be repeated after a reconnection.
+ */
 struct weft_responses {
 	struct weft_response *slots;
 	u32 mask;
@@ -75,6 +78,7 @@ struct weft_transmitter {
 	enum weft_send_end unsent_end;
 	u32 next_msn[WEFT_QUEUES];
 	u32 messages; /* requests framed, as an Ack would count them */
+	u64 weight; /* of the WQEs framed, as the send queue adds it up */
 	enum weft_rtr rtr_due; /* the ready-to-receive message still to send */
 	bool greeted;
 	bool responses_first; /* a response has the next turn */
@@ -139,8 +143,16 @@ struct weft_acks {
 	u32 peer_receive_psn;
 	u16 peer_ird;
 
+	/*
+	 * Also fixed once open: see reconnect.c. Unless the peer can reconnect,
+	 * @host_heard_at is NULL. All QPs with peers on one host share it.
+	 */
+	unsigned long *host_heard_at;
+	bool resumed; /* an earlier connection has carried requests */
+
 	/* Written by the receiver, for the transmitter to tell the peer. */
 	u32 accepted; /* requests carried out */
+	u32 answered; /* responses received whole */
 	u8 rnr_naks;
 	u8 grants; /* RNR NAKs that have got a WQE; under the RQ's lock */
 	u8 progress_acks; /* raised to force an Ack that repeats the last */
@@ -152,10 +164,11 @@ struct weft_acks {
 	 * The receiver writes @peer_rnr, the encoded RNR NAK of the peer's
 	 * latest Ack. The ACK timeout runs from @received_at, which the
 	 * receiver sets when any data arrives, and the transmitter in
-	 * weft_acks_watch().
+	 * weft_timeout_watch().
 	 */
 	u16 peer_rnr;
 	unsigned long received_at;
+	bool peer_left; /* set by the receiver: the peer will not reconnect */
 
 	/* The transmitter's. The first three are from the last Ack it sent. */
 	u32 sent_accepted;
@@ -164,6 +177,13 @@ struct weft_acks {
 	u8 resumes;
 	bool rnr_waiting; /* for the peer to post a receive */
 	unsigned long rnr_deadline;
+	u32 first_answered; /* what the first Ack is to say of @answered */
+	bool opening; /* it has yet to act on the peer's first frame */
+	bool leaving; /* the next Ack is the QP's last */
+	bool timed_out; /* the ACK timeout has ended the connection */
+	/* The send queue's weight at the latest RNR NAK, and the most to frame. */
+	u64 nak_weight;
+	u64 weight_limit;
 };
 
 struct weft_rdmap {
@@ -209,6 +229,12 @@ static inline struct weft_rdmap *to_weft_rdmap(struct weft_sender *sender)
 	return container_of(sender, struct weft_rdmap, sender);
 }
 
+/* Have both ends announced WEFT_FEATURE_RECONNECT? */
+static inline bool weft_rdmap_reconnects(const struct weft_rdmap *rdmap)
+{
+	return rdmap->acks.host_heard_at;
+}
+
 /* rdmap.c */
 void weft_rdmap_init(struct weft_rdmap *rdmap, struct weft_link *link,
 		     const struct weft_settings *settings,
@@ -216,6 +242,7 @@ void weft_rdmap_init(struct weft_rdmap *rdmap, struct weft_link *link,
 				   enum weft_cm_event event));
 int weft_rdmap_open(struct weft_rdmap *rdmap, struct weft_qp *qp,
 		    struct weft_stream *stream, bool initiator);
+void weft_rdmap_disable(struct weft_rdmap *rdmap);
 void weft_rdmap_close(struct weft_rdmap *rdmap);
 void weft_rdmap_terminate(struct weft_rdmap *rdmap);
 void weft_rdmap_stop(struct weft_rdmap *rdmap);
@@ -228,7 +255,7 @@ void weft_rdmap_fault(struct weft_rdmap *rdmap, enum weft_fault fault,
 		      const struct weft_parser *culprit, bool completed);
 
 /* transmit.c */
-void weft_transmit_last_ack(struct weft_rdmap *rdmap);
+void weft_transmit_last_ack(struct weft_rdmap *rdmap, bool leaving);
 bool weft_rdmap_large_frames(const struct weft_rdmap *rdmap);
 
 /* receive.c */
@@ -241,5 +268,15 @@ void weft_acks_init(struct weft_rdmap *rdmap, u16 features, u16 peer_ird,
 		    u32 peer_receive_psn);
 void weft_acks_update_ord(struct weft_rdmap *rdmap);
 bool weft_acks_saw_request(const struct weft_rdmap *rdmap);
+
+/* reconnect.c */
+bool weft_rdmap_can_resume(const struct weft_rdmap *rdmap);
+void weft_rdmap_resume(struct weft_rdmap *rdmap, struct weft_rdmap *old);
+
+/* timeout.c */
+unsigned long weft_time_left(unsigned long since, unsigned long limit);
+unsigned long weft_extra_time(const struct weft_qp *qp,
+			      unsigned long stalled_at,
+			      unsigned long host_heard_at, u32 peer_timeout_ms);
 
 #endif

@@ -172,6 +172,7 @@ static enum weft_fault finish_request(struct weft_rdmap *rdmap)
 	rdmap->rx.kick_due |= weft_sq_finish_rd_atomic(&rdmap->qp->sq,
 						       rdmap->rx.read);
 	rdmap->rx.read = NULL;
+	rdmap->acks.answered++;
 	return WEFT_FAULT_NONE;
 }
 
@@ -414,6 +415,12 @@ static enum weft_fault end_send(struct weft_rdmap *rdmap)
 	return finish_receive(rdmap, &completion);
 }
 
+/* An earlier connection may have taken the receive WQE for this message. */
+static enum weft_fault begin_immediate(struct weft_rdmap *rdmap)
+{
+	return is_filling(&rdmap->rx) ? WEFT_FAULT_NONE : take_receive(rdmap);
+}
+
 static enum weft_fault end_immediate(struct weft_rdmap *rdmap)
 {
 	struct weft_cq_entry completion = {
@@ -448,8 +455,9 @@ static const struct handler handlers[WEFT_OPCODES] = {
 	[WEFT_OP_SEND_SE] = SEND,
 	[WEFT_OP_SEND_SE_INV] = SEND,
 	[WEFT_OP_TERMINATE] = { .end = end_terminate },
-	[WEFT_OP_IMMEDIATE] = { .begin = take_receive, .end = end_immediate },
-	[WEFT_OP_IMMEDIATE_SE] = { .begin = take_receive,
+	[WEFT_OP_IMMEDIATE] = { .begin = begin_immediate,
+				.end = end_immediate },
+	[WEFT_OP_IMMEDIATE_SE] = { .begin = begin_immediate,
 				   .end = end_immediate },
 	[WEFT_OP_ATOMIC] = { .end = end_atomic },
 	[WEFT_OP_ATOMIC_RESPONSE] = { .end = end_atomic_response },

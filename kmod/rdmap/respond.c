@@ -14,8 +14,9 @@ int weft_responses_init(struct weft_rdmap *rdmap)
 	u32 slots = roundup_pow_of_two(rdmap->agreed.ird + 1);
 
 	rdmap->responses.mask = slots - 1;
-	rdmap->responses.slots =
-		kmalloc_array(slots, sizeof(struct weft_response), GFP_KERNEL);
+	/* Zeroed, since a peer can ask to have slots repeated that were never used. */
+	rdmap->responses.slots = kcalloc(slots, sizeof(struct weft_response),
+					 GFP_KERNEL);
 	return rdmap->responses.slots ? 0 : -ENOMEM;
 }
 

@@ -213,7 +213,7 @@ enum weft_leftover weft_transmit(struct weft_sender *sender, int budget)
 	if (READ_ONCE(qp->bulk) && tx->framer.position != position)
 		was_busy = false;
 	if (rdmap->acked)
-		weft_acks_watch(rdmap, was_busy);
+		weft_timeout_watch(rdmap, was_busy);
 	weft_rdmap_notify(rdmap, qp->sq.cq);
 	if (over_budget)
 		return WEFT_LEFT_OVER_BUDGET;
@@ -223,10 +223,11 @@ enum weft_leftover weft_transmit(struct weft_sender *sender, int budget)
 /*
  * Sends a final Ack before the connection is torn down. A program may destroy
  * its QP as soon as it has received a message, and without this Ack the
- * sender's WQE would time out.
+ * sender's WQE would time out. With @leaving, the QP will not reconnect.
  */
-void weft_transmit_last_ack(struct weft_rdmap *rdmap)
+void weft_transmit_last_ack(struct weft_rdmap *rdmap, bool leaving)
 {
+	rdmap->acks.leaving = leaving && weft_rdmap_reconnects(rdmap);
 	if (weft_tx_enter(rdmap, WEFT_TX_HALTED) && send_batch(rdmap)) {
 		fill_batch(rdmap);
 		send_batch(rdmap);

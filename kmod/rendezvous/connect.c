@@ -1,23 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * One connection of a rendezvous: the exchange of hellos, and what its end
- * means for the QP. unconnected.c and listen.c call it from above, and conn/
- * through rendezvous_ops.
+ * One connection of a rendezvous: the exchange of hellos, by which it begins or
+ * resumes an association. The other files of this folder call it from above, and
+ * conn/ through rendezvous_ops.
  */
+#include <linux/random.h>
 #include <rdma/ib_addr.h>
 
 #include "rendezvous/rendezvous.h"
-
-struct rendezvous_conn {
-	struct weft_conn conn;
-	struct weft_hello hello;
-	struct weft_hello peer_hello;
-};
-
-static struct rendezvous_conn *to_rendezvous(struct weft_conn *conn)
-{
-	return container_of(conn, struct rendezvous_conn, conn);
-}
 
 /* Returns the socket address for @gid, which is ours or the peer's. */
 struct sockaddr_storage
@@ -50,7 +40,21 @@ static const char *check_request(const struct weft_rendezvous *rv,
 	    memcmp(&gid, &rv->peer_gid, sizeof(gid)))
 		return "the QP waits for another GID";
 	return causes[weft_hello_check(&rv->hello,
-				       &to_rendezvous(conn)->peer_hello, false)];
+				       &to_weft_rendezvous_conn(conn)->peer_hello,
+				       false)];
+}
+
+/*
+ * The reject of a request that has only met another one says so, if its sender
+ * would understand. Returns the length of that private data.
+ */
+static u32 busy_length(struct weft_conn *request)
+{
+	u16 features = to_weft_rendezvous_conn(request)->peer_hello.features;
+
+	return features & WEFT_FEATURE_RECONNECT ?
+		       sizeof(WEFT_REJECT_BUSY) - 1 :
+		       0;
 }
 
 /*
@@ -59,7 +63,7 @@ static const char *check_request(const struct weft_rendezvous *rv,
  */
 static int rendezvous_request(struct weft_conn *conn)
 {
-	struct weft_hello *hello = &to_rendezvous(conn)->peer_hello;
+	struct weft_hello *hello = &to_weft_rendezvous_conn(conn)->peer_hello;
 	struct xarray *listening = &conn->link->listening_qps;
 	const char *cause = "no valid hello";
 	struct weft_rendezvous *rv = NULL;
@@ -80,135 +84,99 @@ static int rendezvous_request(struct weft_conn *conn)
 
 	if (cause)
 		weft_conn_note(conn, -EPROTO, cause);
+	else if (rv && !taken)
+		weft_handshake_set_data(conn, WEFT_REJECT_BUSY,
+					busy_length(conn));
 	return taken ? 0 : -ECONNREFUSED;
 }
 
 static void rendezvous_bind(struct weft_conn *conn, void *hello)
 {
+	struct weft_rendezvous_conn *rc = to_weft_rendezvous_conn(conn);
+
 	conn->tos = conn->qp->attr.ah_attr.grh.traffic_class;
 	conn->options_changed = conn->tos;
-	to_rendezvous(conn)->hello = *(struct weft_hello *)hello;
+	rc->hello = *(struct weft_hello *)hello;
+	rc->assoc = conn->qp->rendezvous->assoc;
 }
 
 static const char *rendezvous_check_reply(struct weft_conn *conn)
 {
-	struct rendezvous_conn *rc = to_rendezvous(conn);
+	struct weft_rendezvous_conn *rc = to_weft_rendezvous_conn(conn);
 
-	if (weft_hello_decode(&rc->peer_hello, &conn->handshake.peer) &&
-	    weft_hello_check(&rc->hello, &rc->peer_hello, true) ==
+	if (!weft_hello_decode(&rc->peer_hello, &conn->handshake.peer) ||
+	    weft_hello_check(&rc->hello, &rc->peer_hello, true) !=
 		    WEFT_HELLO_FITS)
-		return NULL;
-	return "the reply is not from that QP";
+		return "the reply is not from that QP";
+	if (!weft_assoc_reply_fits(&rc->assoc, &rc->peer_hello))
+		return "the reply is not from the QP that it has met";
+	return NULL;
 }
 
 static void rendezvous_open(struct weft_conn *conn)
 {
-	const struct weft_hello *peer = &to_rendezvous(conn)->peer_hello;
+	struct weft_rendezvous_conn *rc = to_weft_rendezvous_conn(conn);
+	struct weft_rendezvous *rv = conn->qp->rendezvous;
+	const struct weft_hello *peer = &rc->peer_hello;
+	struct weft_rdmap *rdmap = &conn->rdmap;
 
-	conn->rdmap.check_qp_access = true;
-	weft_acks_init(&conn->rdmap, peer->features, conn->handshake.peer.ird,
+	rc->opened_at = jiffies;
+	rc->first_tail = conn->qp->sq.tail;
+	rdmap->check_qp_access = true;
+	weft_acks_init(rdmap, peer->features, conn->handshake.peer.ird,
 		       peer->receive_psn);
+	if (peer->features & WEFT_FEATURE_RECONNECT)
+		rdmap->acks.host_heard_at = &rv->host->heard_at;
+	/* A dial's reply can come between a QP's failure or reset and its abort. */
+	if (rv->assoc.state == WEFT_ASSOC_STOPPED)
+		weft_rdmap_disable(rdmap);
+	else if (rv->previous)
+		weft_rdmap_resume(rdmap, &rv->previous->rdmap);
+	else if (conn->initiator)
+		rdmap->acks.opening = rdmap->rx.broken ||
+				      !weft_assoc_met_at_reply(peer);
+	else if (weft_assoc_met_at_reply(&rc->hello))
+		weft_assoc_meet(&rv->assoc, &rc->hello, peer);
+	weft_rendezvous_drop_previous(rv);
 }
 
 static int rendezvous_established(struct weft_conn *conn)
 {
+	struct weft_rendezvous_conn *rc = to_weft_rendezvous_conn(conn);
 	struct weft_rendezvous *rv = conn->qp->rendezvous;
 
-	WRITE_ONCE(rv->connected, true);
+	mutex_lock(&conn->qp->send_mutex);
+	weft_assoc_meet(&rv->assoc, &rc->hello, &rc->peer_hello);
+	mutex_unlock(&conn->qp->send_mutex);
+	weft_count(conn->link, WEFT_RECONNECTS, conn->rdmap.acks.resumed);
 	weft_rendezvous_kick(rv);
 	return 0;
 }
 
-/*
- * Does the QP outlast this connection's end? As on InfiniBand, a QP learns that
- * its peer has left only when a WQE times out. Programs that exit with messages
- * still on their way rely on that delay.
- */
-static bool qp_survives(const struct weft_conn *conn)
-{
-	const struct weft_failure *failure = &conn->rdmap.failure;
-	struct weft_qp *qp = conn->qp;
-
-	/*
-	 * This end aborted the connection, and that caller sets the QP's state.
-	 */
-	if (failure->error == -ECANCELED)
-		return true;
-	/* The QP, one of its WQEs or its CQ has failed, or we sent a Terminate. */
-	if (READ_ONCE(qp->state) == IB_QPS_ERR || failure->completed ||
-	    failure->error == -EOVERFLOW || failure->body_length)
-		return false;
-	/* A peer's Terminate or silence is fatal only to an outstanding WQE. */
-	return !conn->established || !weft_sq_is_busy(&qp->sq) ||
-	       (!failure->from_peer && failure->error != -ETIMEDOUT);
-}
-
-/* Hands the send queue of a surviving QP back to unconnected.c. */
-static void return_qp(struct weft_rendezvous *rv, const struct weft_conn *conn)
-{
-	const struct weft_failure *failure = &conn->rdmap.failure;
-	bool used = weft_acks_saw_request(&conn->rdmap);
-
-	rv->qp->sender = NULL;
-	/*
-	 * If the connection carried no request, the peer's QP may be reset and
-	 * connect again. Go back to listening and dialling.
-	 */
-	WRITE_ONCE(rv->connected, used);
-	if (used)
-		WRITE_ONCE(rv->wqe_waiting, false);
-	if (failure->error != -ECANCELED)
-		WRITE_ONCE(rv->cause, weft_failure_text(failure));
-}
-
-static bool rendezvous_detach(struct weft_conn *conn, bool *reset)
-{
-	const struct weft_failure *failure = &conn->rdmap.failure;
-	struct weft_qp *qp = conn->qp;
-	bool keep_qp;
-
-	/* A peer dials until our QP is ready, so only bad requests are reported. */
-	if (!qp)
-		return failure->error != -EPROTO;
-	if (conn->rdmap.frame_received && !conn->established)
-		weft_report_established(conn);
-	weft_conn_note(conn, -ECONNRESET, "closed by the peer");
-
-	mutex_lock(&qp->send_mutex);
-	if (qp->sender) {
-		/*
-		 * An orderly close lets TCP deliver this last Ack. But a WQE that
-		 * will be reported as failed should not be delivered.
-		 */
-		weft_transmit_last_ack(&conn->rdmap);
-		*reset = weft_sq_is_busy(&qp->sq) &&
-			 (*reset || failure->error == -ECANCELED);
-	}
-	keep_qp = qp_survives(conn);
-	if (keep_qp)
-		return_qp(qp->rendezvous, conn);
-	mutex_unlock(&qp->send_mutex);
-	weft_rendezvous_kick(qp->rendezvous);
-	return keep_qp;
-}
-
 static void rendezvous_free(struct weft_conn *conn)
 {
-	kfree(to_rendezvous(conn));
+	kfree(to_weft_rendezvous_conn(conn));
 }
 
 static const struct weft_conn_ops rendezvous_ops = {
 	/* Until its first frame, an initiator may drop a dial that has crossed. */
-	.up_on_first_frame = true,   .request = rendezvous_request,
-	.bind = rendezvous_bind,     .check_reply = rendezvous_check_reply,
-	.open = rendezvous_open,     .established = rendezvous_established,
-	.detach = rendezvous_detach, .free = rendezvous_free,
+	.up_on_first_frame = true,
+	.fin_with_reject = true,
+	.acked = true,
+
+	.request = rendezvous_request,
+	.bind = rendezvous_bind,
+	.check_reply = rendezvous_check_reply,
+	.open = rendezvous_open,
+	.established = rendezvous_established,
+	.detach = weft_rendezvous_detach,
+	.free = rendezvous_free,
 };
 
 struct weft_conn *weft_rendezvous_create_conn(struct weft_link *link,
 					      struct net *net)
 {
-	struct rendezvous_conn *rc = kzalloc(sizeof(*rc), GFP_KERNEL);
+	struct weft_rendezvous_conn *rc = kzalloc(sizeof(*rc), GFP_KERNEL);
 
 	if (!rc)
 		return NULL;
@@ -225,19 +193,24 @@ struct weft_conn *weft_rendezvous_create_conn(struct weft_link *link,
 static int join(struct weft_rendezvous *rv, struct weft_conn *conn)
 {
 	struct weft_hello hello = rv->hello;
-	u8 data[WEFT_HELLO];
+	u8 data[WEFT_HELLO_WITH_TOKENS];
 	struct weft_conn_params params = {
 		.qp = rv->qp,
 		.data = data,
-		.data_length = sizeof(data),
 		.ird = rv->qp->attr.max_dest_rd_atomic,
 		.ord = WEFT_MAX_READS,
 		.context = &hello,
 	};
 
-	if (conn->initiator)
+	if (conn->initiator) {
 		hello.send_psn = rv->qp->attr.sq_psn;
-	weft_hello_encode(&hello, data);
+		weft_assoc_request(&rv->assoc, &hello, get_random_u64());
+	} else {
+		weft_assoc_reply(&rv->assoc,
+				 &to_weft_rendezvous_conn(conn)->peer_hello,
+				 &hello, get_random_u64());
+	}
+	params.data_length = weft_hello_encode(&hello, data);
 	return conn->initiator ? weft_conn_bind(conn, &params) :
 				 weft_conn_accept(conn, &params);
 }
@@ -250,6 +223,7 @@ void weft_rendezvous_dial(struct weft_rendezvous *rv)
 
 	if (!conn)
 		return;
+	rv->refused = false;
 	conn->initiator = true;
 	conn->vrf = weft_link_vrf(rv->qp->link, rv->net, 0);
 	conn->to_self = !weft_rendezvous_compare(rv);
@@ -279,17 +253,71 @@ bool weft_rendezvous_withdraw(struct weft_rendezvous *rv,
 	return gone;
 }
 
-/*
- * Accepts or rejects the peer's request, if one has come. When both ends have
- * sent requests, the lower end's wins: that end rejects the other's, and the
- * higher end withdraws its own.
- */
-void weft_rendezvous_answer(struct weft_rendezvous *rv)
+static unsigned int judge(struct weft_rendezvous *rv, struct weft_conn *request)
 {
-	struct xarray *listening = &rv->qp->link->listening_qps;
+	unsigned int right;
+
+	mutex_lock(&rv->qp->send_mutex);
+	right = weft_assoc_judge(&rv->assoc,
+				 &to_weft_rendezvous_conn(request)->peer_hello);
+	mutex_unlock(&rv->qp->send_mutex);
+	return READ_ONCE(rv->qp->state) == IB_QPS_ERR ? 0 : right;
+}
+
+/* The peer asks to resume, so it has lost any connection that we have open. */
+static void break_open_conn(struct weft_rendezvous *rv)
+{
+	struct weft_conn *conn = weft_qp_get_conn(rv->qp);
+
+	if (!conn)
+		return;
+	if (weft_conn_is_open(conn))
+		weft_conn_break(conn, -ECONNRESET, "the peer has reconnected");
+	weft_conn_put(conn);
+}
+
+/*
+ * Returns true if @request is to be accepted, in which case the QP has no other
+ * connection any more. When both ends have sent requests, the lower end's wins:
+ * that end rejects the other's, and the higher end withdraws its own.
+ */
+static bool make_way(struct weft_rendezvous *rv, struct weft_conn *request)
+{
 	enum weft_cm_state latest = weft_rendezvous_compare(rv) < 0 ?
 					    WEFT_CM_CONNECTING :
 					    WEFT_CM_AWAIT_REPLY;
+	unsigned int right;
+
+	/* Any connection's end is handled first, since it changes the rights. */
+	weft_rendezvous_withdraw(rv, WEFT_CM_IDLE);
+	right = judge(rv, request);
+	/* A request that has been withdrawn must not end a good connection. */
+	if (!right || weft_conn_is_closed(request))
+		return false;
+	if (right == WEFT_MAY_RESUME)
+		break_open_conn(rv);
+	return weft_rendezvous_withdraw(rv, latest) && judge(rv, request);
+}
+
+/*
+ * Might the QP accept @request at another time? A connection that has brought no
+ * frame may be one that the peer has given up.
+ */
+static bool is_only_busy(struct weft_rendezvous *rv, struct weft_conn *request)
+{
+	struct weft_conn *conn = weft_qp_get_conn(rv->qp);
+	bool unconfirmed = conn && !conn->initiator &&
+			   !READ_ONCE(conn->rdmap.frame_received);
+
+	if (conn)
+		weft_conn_put(conn);
+	return rv->listener && (unconfirmed || judge(rv, request));
+}
+
+/* Accepts or rejects the peer's request, if one has come. */
+void weft_rendezvous_answer(struct weft_rendezvous *rv)
+{
+	struct xarray *listening = &rv->qp->link->listening_qps;
 	struct weft_conn *conn;
 
 	xa_lock(listening);
@@ -298,10 +326,10 @@ void weft_rendezvous_answer(struct weft_rendezvous *rv)
 	xa_unlock(listening);
 	if (!conn)
 		return;
-	if (!rv->listener || !weft_rendezvous_withdraw(rv, latest) ||
-	    READ_ONCE(rv->connected) ||
-	    READ_ONCE(rv->qp->state) == IB_QPS_ERR || join(rv, conn))
-		weft_conn_reject(conn, NULL, 0);
+	if (!rv->listener || !make_way(rv, conn) || join(rv, conn))
+		weft_conn_reject(conn, WEFT_REJECT_BUSY,
+				 is_only_busy(rv, conn) ? busy_length(conn) :
+							  0);
 	weft_conn_put(conn);
 }
 

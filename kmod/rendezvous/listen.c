@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * The rendezvous port. Each local address has one listening socket, which is
- * open only while QPs wait on it for their peers. unconnected.c calls it, under
+ * open only while a QP may get a connection there. unconnected.c calls it, under
  * the QP's control mutex.
  */
 #include "rendezvous/rendezvous.h"
@@ -74,7 +74,7 @@ get_listener(struct weft_link *link, struct net *net,
 	listener = find_listener(link, net, address) ?:
 			   open_listener(link, net, address);
 	if (!IS_ERR(listener))
-		WRITE_ONCE(listener->users, listener->users + 1);
+		listener->users++;
 	mutex_unlock(&link->rendezvous_mutex);
 	return listener;
 }
@@ -84,14 +84,22 @@ static void put_listener(struct weft_rendezvous_listener *listener)
 	struct weft_link *link = listener->link;
 
 	mutex_lock(&link->rendezvous_mutex);
-	WRITE_ONCE(listener->users, listener->users - 1);
-	if (!listener->users) {
+	if (!--listener->users) {
 		list_del(&listener->node);
 		weft_socket_unlisten(listener->port);
 		weft_half_open_clear(&listener->half_open);
 		kfree(listener);
 	}
 	mutex_unlock(&link->rendezvous_mutex);
+}
+
+/* Records whether the QP is among those that dial from its address. */
+void weft_rendezvous_count_dialling(struct weft_rendezvous *rv, bool dialling)
+{
+	if (!rv->listener || dialling == rv->dialling)
+		return;
+	atomic_add(dialling ? 1 : -1, &rv->listener->dialling);
+	rv->dialling = dialling;
 }
 
 /* Stops taking requests for the QP, and rejects one that has come already. */
@@ -102,6 +110,7 @@ void weft_rendezvous_unlisten(struct weft_rendezvous *rv)
 	if (!listener)
 		return;
 	xa_erase(&rv->qp->link->listening_qps, rv->hello.from_qp);
+	weft_rendezvous_count_dialling(rv, false);
 	rv->listener = NULL;
 	weft_rendezvous_answer(rv);
 	put_listener(listener);

@@ -8,7 +8,7 @@
 #define WEFT_RENDEZVOUS_H
 
 #include "conn/conn.h"
-#include "proto/hello.h"
+#include "proto/association.h"
 
 /* A socket on the rendezvous port, which the QPs of one address share. */
 struct weft_rendezvous_listener {
@@ -19,9 +19,29 @@ struct weft_rendezvous_listener {
 	struct weft_port *port;
 	struct weft_half_open half_open;
 	u32 users;
+	atomic_t dialling; /* how many of the users are looking for their peers */
 };
 
-/* A QP's search for its peer. */
+/* What the QPs of a link share if their peers have the same GID. */
+struct weft_peer_host {
+	struct hlist_node node;
+	union ib_gid gid;
+	u32 users;
+	unsigned long heard_at;
+};
+
+/* One connection of a rendezvous. */
+struct weft_rendezvous_conn {
+	struct weft_conn conn;
+	struct weft_hello hello;
+	struct weft_hello peer_hello;
+	struct weft_association assoc; /* as it was when @hello was made */
+	/* When the data path was opened, and the send queue's tail at that time. */
+	unsigned long opened_at;
+	u32 first_tail;
+};
+
+/* A QP's search for its peer, and its association with it. */
 struct weft_rendezvous {
 	struct weft_qp *qp;
 	struct weft_sender standby; /* has @work serve the send queue */
@@ -31,24 +51,41 @@ struct weft_rendezvous {
 	/* Guarded by the QP's control mutex, and fixed while the QP listens. */
 	struct net *net; /* NULL unless the QP has named a peer */
 	struct weft_rendezvous_listener *listener; /* NULL unless it listens */
+	struct weft_peer_host *host; /* kept for as long as a connection may be */
 	union ib_gid gid;
 	union ib_gid peer_gid;
 	struct weft_hello hello;
 	u16 port;
 
-	/* Written by @work. The end of a connection also clears @wqe_waiting. */
-	bool wqe_waiting; /* for a connection, until @deadline */
-	unsigned long deadline;
-	unsigned long next_dial;
-	unsigned long backoff;
+	/* Guarded by the QP's control mutex. */
+	bool dialling; /* it is counted in the listener's @dialling */
+	unsigned long deadline; /* when to look at the waiting WQE again */
 
 	/* The peer's request, for @answer_work. Under the lock of listening_qps. */
 	struct weft_conn *conn_req;
 
-	/* Reset at RTR, and then written by the QP's connections. */
-	bool connected; /* it has a connection, or had one with a request */
-	const char *cause; /* why the latest one ended */
+	/*
+	 * Written under the QP's send mutex, or by the holder of its control mutex
+	 * while it has no connection.
+	 */
+	struct weft_association assoc;
+	struct weft_conn *previous; /* the last connection, while suspended */
+	bool wqe_waiting; /* for a connection, since @waiting_since */
+	unsigned long waiting_since;
+	unsigned long next_dial;
+	unsigned long backoff;
+	const char *cause; /* why the latest connection or dial ended */
+	bool refused; /* the peer's host has refused the latest dial */
 };
+
+static inline struct weft_rendezvous_conn *
+to_weft_rendezvous_conn(struct weft_conn *conn)
+{
+	return container_of(conn, struct weft_rendezvous_conn, conn);
+}
+
+/* The first pause between dials, while a WQE waits for a connection. */
+#define WEFT_URGENT_BACKOFF (HZ / 50)
 
 /*
  * Runs each rendezvous's @work, and so all dials, on a few workers. Everything
@@ -78,14 +115,31 @@ static inline int weft_rendezvous_compare(const struct weft_rendezvous *rv)
 		       (int)(rv->hello.from_qp - rv->hello.to_qp);
 }
 
+/* Without a connection, only the holder of the control mutex can change it. */
+static inline enum weft_assoc_state
+weft_rendezvous_state(const struct weft_rendezvous *rv)
+{
+	return READ_ONCE(rv->assoc.state);
+}
+
 /* unconnected.c */
 int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 			  const struct ib_qp_attr *attr);
-void weft_rendezvous_enter_rts(struct weft_qp *qp);
+void weft_rendezvous_enter_rts(struct weft_qp *qp, bool from_rtr);
 void weft_rendezvous_stop(struct weft_qp *qp);
 void weft_rendezvous_free(struct weft_qp *qp);
 
+/* dial.c */
+void weft_dials_begin(struct weft_rendezvous *rv);
+void weft_dials_schedule(struct weft_rendezvous *rv, bool dialling);
+
+/* host.c */
+struct weft_peer_host *weft_peer_host_get(struct weft_link *link,
+					  const union ib_gid *gid);
+void weft_peer_host_put(struct weft_link *link, struct weft_peer_host *host);
+
 /* listen.c */
+void weft_rendezvous_count_dialling(struct weft_rendezvous *rv, bool dialling);
 int weft_rendezvous_listen(struct weft_rendezvous *rv);
 void weft_rendezvous_unlisten(struct weft_rendezvous *rv);
 
@@ -100,5 +154,11 @@ bool weft_rendezvous_withdraw(struct weft_rendezvous *rv,
 			      enum weft_cm_state latest);
 void weft_rendezvous_answer(struct weft_rendezvous *rv);
 void weft_rendezvous_apply_timeout(struct weft_rendezvous *rv);
+
+/* detach.c */
+void weft_rendezvous_start_waiting(struct weft_rendezvous *rv,
+				   unsigned long since);
+void weft_rendezvous_drop_previous(struct weft_rendezvous *rv);
+bool weft_rendezvous_detach(struct weft_conn *conn, bool *reset);
 
 #endif

@@ -1,25 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * A QP that has named its peer, but has no connection. From RTR on it listens,
- * and from RTS on it also dials, until it has one. Once a connection has
- * carried a request, the QP gets no other. Meanwhile a worker serves the send
- * queue, and times out the WQEs that need the peer.
+ * and from RTS on it also dials, until it has one. If that breaks after it has
+ * carried a request, the QP dials again only when a WQE needs it to. Meanwhile a
+ * worker serves the send queue, and times out the WQEs that need the peer.
  *
  * verbs/ calls this file.
  */
 #include "rendezvous/rendezvous.h"
-
-/*
- * The pause between dials doubles from the first value to the second. A peer
- * dials by itself when it reaches RTS, so only a waiting WQE is cause to hurry.
- */
-#define IDLE_BACKOFF HZ
-#define MAX_IDLE_BACKOFF (64 * HZ)
-#define URGENT_BACKOFF (HZ / 50)
-#define MAX_URGENT_BACKOFF (4 * HZ)
-/* Dials within a WQE's timeout: for one QP, and however many QPs there are. */
-#define DIALS_PER_TIMEOUT 16
-#define MIN_DIALS_PER_TIMEOUT 4
 
 /*
  * Carries out the local WQEs at the head of the send queue. Returns the first WQE
@@ -46,6 +34,7 @@ static struct weft_send_wqe *run_local_wqes(struct weft_rendezvous *rv)
 		wqe->message = sq->acked_messages;
 		weft_sq_advance(sq);
 		weft_sq_await_ack(sq, wqe->message);
+		WRITE_ONCE(rv->wqe_waiting, false);
 		cond_resched();
 	}
 	weft_rendezvous_kick(rv);
@@ -56,14 +45,20 @@ static struct weft_send_wqe *run_local_wqes(struct weft_rendezvous *rv)
 static bool wqe_timed_out(struct weft_rendezvous *rv)
 {
 	unsigned long timeout = weft_qp_retry_timeout(rv->qp);
+	struct weft_link *link = rv->qp->link;
+	unsigned long left;
 
-	if (!rv->wqe_waiting) {
-		rv->wqe_waiting = true;
-		rv->deadline = jiffies + timeout;
-		rv->next_dial = jiffies;
-		rv->backoff = URGENT_BACKOFF;
-	}
-	return timeout && time_after_eq(jiffies, rv->deadline);
+	if (!rv->wqe_waiting)
+		weft_rendezvous_start_waiting(rv, jiffies);
+	left = weft_time_left(rv->waiting_since, timeout);
+	/* Congestion can hold a dial up, but does not refuse it. */
+	if (!left && !rv->refused && weft_assoc_rights(rv->assoc.state))
+		left = weft_extra_time(rv->qp, rv->waiting_since,
+				       READ_ONCE(rv->host->heard_at),
+				       READ_ONCE(
+					       link->settings.peer_timeout_ms));
+	rv->deadline = jiffies + left;
+	return timeout && !left;
 }
 
 static void report_unreachable(struct weft_rendezvous *rv)
@@ -73,13 +68,27 @@ static void report_unreachable(struct weft_rendezvous *rv)
 	struct weft_link *link = rv->qp->link;
 
 	weft_count(link,
-		   rv->connected ? WEFT_CONNECTION_FAILURES :
-				   WEFT_SETUP_FAILURES,
+		   weft_assoc_rights(rv->assoc.state) & WEFT_MAY_BEGIN ?
+			   WEFT_SETUP_FAILURES :
+			   WEFT_CONNECTION_FAILURES,
 		   1);
 	ibdev_info_ratelimited(&link->ibdev,
 			       "QP %u cannot reach QP %u at %pISpc: %s\n",
 			       rv->hello.from_qp, rv->hello.to_qp, &peer,
-			       READ_ONCE(rv->cause));
+			       rv->cause);
+}
+
+/*
+ * Does the QP dial for its WQEs, and time them out? In RTR it has no PSN with which
+ * to begin an association, but it needs none to resume one.
+ */
+static bool is_active(const struct weft_rendezvous *rv)
+{
+	enum ib_qp_state state = READ_ONCE(rv->qp->state);
+
+	return state == IB_QPS_RTS ||
+	       (state == IB_QPS_RTR &&
+		weft_rendezvous_state(rv) == WEFT_ASSOC_SUSPENDED);
 }
 
 /* Does the transmitter's job, if there is none. Returns false if the QP fails. */
@@ -91,7 +100,7 @@ static bool serve_send_queue(struct weft_rendezvous *rv)
 
 	mutex_lock(&qp->send_mutex);
 	/* A QP in error is left alone, since its teardown is about to flush it. */
-	if (!qp->sender && READ_ONCE(qp->state) == IB_QPS_RTS)
+	if (!qp->sender && is_active(rv))
 		wqe = run_local_wqes(rv);
 	sound = weft_cq_notify(qp->sq.cq) && !IS_ERR(wqe);
 	if (!sound) {
@@ -103,90 +112,46 @@ static bool serve_send_queue(struct weft_rendezvous *rv)
 		}
 		sound = !wqe->status;
 	}
+	/* A dial that is under way must not complete the WQEs behind this one. */
+	if (!sound)
+		rv->assoc = (struct weft_association){};
 	mutex_unlock(&qp->send_mutex);
 	return sound;
 }
 
-static unsigned long max_backoff(const struct weft_rendezvous *rv,
-				 unsigned long timeout)
+/* An idle QP dials only to begin an association, since its peer may be in RTR. */
+static bool wants_connection(const struct weft_rendezvous *rv)
 {
-	if (!rv->wqe_waiting)
-		return MAX_IDLE_BACKOFF;
-	if (!timeout)
-		return MAX_URGENT_BACKOFF;
-	return min_t(unsigned long, timeout / DIALS_PER_TIMEOUT,
-		     MAX_URGENT_BACKOFF);
-}
+	enum weft_assoc_state state = weft_rendezvous_state(rv);
 
-/*
- * The pause grows with the number of QPs that listen on our address, so that all
- * of them together dial about as often as a single QP with a waiting WQE.
- */
-static unsigned long pause_after_dial(const struct weft_rendezvous *rv,
-				      unsigned long timeout)
-{
-	unsigned long share = 0;
-
-	if (rv->listener)
-		share = READ_ONCE(rv->listener->users) * URGENT_BACKOFF;
-	if (timeout)
-		share = min(share, timeout / MIN_DIALS_PER_TIMEOUT);
-	return max(rv->backoff, share);
-}
-
-static void wake_at(struct weft_rendezvous *rv, unsigned long when)
-{
-	/* mod_delayed_work() would postpone a kick that is already pending. */
-	queue_delayed_work(weft_rendezvous_wq, &rv->work,
-			   max_t(long, when - jiffies, 1));
-}
-
-/*
- * Dials if that is due, and sets the timer for the next dial or for the waiting
- * WQE's deadline. An attempt that is under way kicks the work when it ends.
- */
-static void schedule_dials(struct weft_rendezvous *rv, bool dialling)
-{
-	unsigned long timeout = 0;
-
-	if (READ_ONCE(rv->wqe_waiting))
-		timeout = weft_qp_retry_timeout(rv->qp);
-	if (dialling && time_after_eq(jiffies, rv->next_dial)) {
-		rv->next_dial = jiffies + pause_after_dial(rv, timeout);
-		rv->backoff = min(2 * rv->backoff, max_backoff(rv, timeout));
-		weft_rendezvous_dial(rv);
-	}
-	if (dialling && !(timeout && time_before(rv->deadline, rv->next_dial)))
-		wake_at(rv, rv->next_dial);
-	else if (timeout && !READ_ONCE(rv->qp->sender))
-		wake_at(rv, rv->deadline);
+	return weft_assoc_rights(state) & WEFT_MAY_BEGIN ||
+	       (state == WEFT_ASSOC_SUSPENDED && READ_ONCE(rv->wqe_waiting));
 }
 
 static void advance(struct weft_rendezvous *rv)
 {
 	struct weft_qp *qp = rv->qp;
-	enum ib_qp_state state;
-	bool idle, connected;
+	bool idle, wanted;
 
-	if (READ_ONCE(qp->state) == IB_QPS_RTS && !serve_send_queue(rv)) {
+	if (is_active(rv) && !serve_send_queue(rv)) {
 		weft_rendezvous_stop(qp);
 		weft_qp_abort(qp);
 		return;
 	}
-	/* This waits for any teardown, so the next two reads see its outcome. */
+	/* This waits for any teardown, so the reads that follow see its outcome. */
 	idle = weft_rendezvous_withdraw(rv, WEFT_CM_IDLE);
-	state = READ_ONCE(qp->state);
-	connected = READ_ONCE(rv->connected);
 	/* Failing to listen again is not fatal, since the QP can still dial. */
-	if (connected || state == IB_QPS_ERR)
-		weft_rendezvous_unlisten(rv);
-	else
+	if (READ_ONCE(qp->state) != IB_QPS_ERR &&
+	    weft_assoc_rights(weft_rendezvous_state(rv)))
 		weft_rendezvous_listen(rv);
-	if (state != IB_QPS_RTS)
-		return;
-	if (connected)
+	else
+		weft_rendezvous_unlisten(rv);
+	wanted = is_active(rv) && wants_connection(rv);
+	weft_rendezvous_count_dialling(rv, wanted);
+	if (!idle && READ_ONCE(qp->state) == IB_QPS_RTS)
 		weft_rendezvous_apply_timeout(rv);
-	schedule_dials(rv, idle && !connected);
+	if (is_active(rv))
+		weft_dials_schedule(rv, idle && wanted);
 }
 
 static void advance_work(struct work_struct *work)
@@ -251,6 +216,10 @@ int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 
 	if (!rv || weft_qp_prepare_to_dial(qp))
 		return -ENOMEM;
+	weft_peer_host_put(qp->link, rv->host);
+	rv->host = weft_peer_host_get(qp->link, &attr->ah_attr.grh.dgid);
+	if (!rv->host)
+		return -ENOMEM;
 	rv->gid = *gid;
 	rv->peer_gid = attr->ah_attr.grh.dgid;
 	rv->port = READ_ONCE(qp->link->settings.rendezvous_port);
@@ -262,15 +231,16 @@ int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 	};
 	rv->wqe_waiting = false;
 	rv->next_dial = jiffies;
-	rv->backoff = IDLE_BACKOFF;
-	rv->connected = false;
+	rv->backoff = WEFT_URGENT_BACKOFF;
 	rv->cause = "no answer";
+	rv->refused = false;
 
 	rcu_read_lock();
 	rv->net = maybe_get_net(dev_net(qp->link->netdev));
 	rcu_read_unlock();
 	if (!rv->net)
 		return -ENODEV;
+	weft_assoc_step(&rv->assoc, WEFT_ASSOC_START);
 	/* On an iWARP device, perftest's server sends credits and stays in RTR. */
 	WRITE_ONCE(qp->send_in_rtr, true);
 	err = weft_rendezvous_listen(rv);
@@ -280,26 +250,44 @@ int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 }
 
 /* The QP has moved to RTS, so it has its PSN, its ORD and its timeouts. */
-void weft_rendezvous_enter_rts(struct weft_qp *qp)
+void weft_rendezvous_enter_rts(struct weft_qp *qp, bool from_rtr)
 {
+	struct weft_rendezvous *rv = qp->rendezvous;
+	bool untouched;
+
 	mutex_lock(&qp->send_mutex);
+	untouched = from_rtr && !qp->sender && !weft_sq_backlog(&qp->sq) &&
+		    !weft_sq_is_busy(&qp->sq);
 	if (qp->sender)
 		weft_acks_update_ord(to_weft_rdmap(qp->sender));
+	else if (untouched)
+		weft_dials_begin(rv);
+	/* In RTR there was no timeout, so the time until now does not count. */
+	if (from_rtr)
+		WRITE_ONCE(rv->wqe_waiting, false);
 	mutex_unlock(&qp->send_mutex);
-	weft_rendezvous_kick(qp->rendezvous);
+	if (untouched)
+		return;
+	weft_rendezvous_kick(rv);
 	weft_qp_kick(qp);
 }
 
 /* Stops listening and dialling. The caller has to end any connection. */
 void weft_rendezvous_stop(struct weft_qp *qp)
 {
+	struct weft_rendezvous *rv = qp->rendezvous;
+
 	lockdep_assert_held(&qp->control);
 
 	if (!weft_rendezvous_is_on(qp))
 		return;
-	weft_rendezvous_unlisten(qp->rendezvous);
-	put_net(qp->rendezvous->net);
-	qp->rendezvous->net = NULL;
+	weft_rendezvous_unlisten(rv);
+	mutex_lock(&qp->send_mutex);
+	rv->assoc = (struct weft_association){};
+	weft_rendezvous_drop_previous(rv);
+	mutex_unlock(&qp->send_mutex);
+	put_net(rv->net);
+	rv->net = NULL;
 	WRITE_ONCE(qp->send_in_rtr, false);
 }
 
@@ -316,5 +304,6 @@ void weft_rendezvous_free(struct weft_qp *qp)
 	set_rendezvous(qp, NULL);
 	cancel_delayed_work_sync(&rv->work);
 	cancel_work_sync(&rv->answer_work);
+	weft_peer_host_put(qp->link, rv->host);
 	kfree(rv);
 }

@@ -66,6 +66,10 @@ static void accept_work(struct work_struct *work)
 	int err = 0;
 
 	for (int budget = ACCEPT_BUDGET; budget && !err; budget--) {
+		/* Accepting allocates a socket, even if there is no connection. */
+		if (reqsk_queue_empty(
+			    &inet_csk(port->sock->sk)->icsk_accept_queue))
+			return;
 		err = kernel_accept(port->sock, &sock, O_NONBLOCK);
 		if (!err)
 			hand_over(port, sock);

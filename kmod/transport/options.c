@@ -88,6 +88,9 @@ void weft_socket_configure(struct socket *sock,
 {
 	weft_sock_set_noio(sock->sk);
 	tcp_sock_set_nodelay(sock->sk);
+	/* A new connection otherwise sends an ACK of its own for each segment. */
+	if (options->answers)
+		tcp_sock_set_quickack(sock->sk, false);
 	if (options->tos)
 		weft_socket_set_tos(sock, options->tos);
 	if (options->peer_timeout_ms)

@@ -9,6 +9,8 @@
 #include "transport/socket.h"
 
 #define MAX_ORPHANS 16384
+/* How long a FIN waits for the peer's, if that is to come first. */
+#define FIN_DELAY HZ
 
 struct orphan {
 	struct list_head node;
@@ -16,6 +18,8 @@ struct orphan {
 	struct wait_queue_entry wait;
 	struct delayed_work work;
 	unsigned long deadline;
+	bool fin_delayed;
+	unsigned long fin_deadline;
 };
 
 /* Guards the list and the count. */
@@ -89,9 +93,25 @@ static void release(struct orphan *orphan)
 	wake_up(&all_released);
 }
 
+/* Sends a delayed FIN once it is due. Returns the time until then, if any. */
+static long send_delayed_fin(struct orphan *orphan)
+{
+	long left = orphan->fin_deadline - jiffies;
+
+	if (!orphan->fin_delayed)
+		return LONG_MAX;
+	if (left > 0 &&
+	    !(READ_ONCE(orphan->sock->sk->sk_shutdown) & RCV_SHUTDOWN))
+		return left;
+	orphan->fin_delayed = false;
+	kernel_sock_shutdown(orphan->sock, SHUT_WR);
+	return LONG_MAX;
+}
+
 static void orphan_work(struct work_struct *work)
 {
 	struct orphan *orphan = container_of(work, typeof(*orphan), work.work);
+	long until_fin = send_delayed_fin(orphan);
 	long left = orphan->deadline - jiffies;
 
 	if (drain(orphan->sock->sk) || READ_ONCE(exiting)) {
@@ -101,7 +121,8 @@ static void orphan_work(struct work_struct *work)
 			sock_no_linger(orphan->sock->sk);
 		release(orphan);
 	} else {
-		queue_delayed_work(weft_control_wq, &orphan->work, left);
+		queue_delayed_work(weft_control_wq, &orphan->work,
+				   min(left, until_fin));
 	}
 }
 
@@ -114,7 +135,7 @@ static int on_wake(struct wait_queue_entry *wait, unsigned int mode, int flags,
 	return 0;
 }
 
-static bool keep(struct socket *sock, unsigned int timeout_ms)
+static bool keep(struct socket *sock, unsigned int timeout_ms, bool delay_fin)
 {
 	struct orphan *orphan = kmalloc(sizeof(*orphan), GFP_NOIO);
 	bool kept;
@@ -123,6 +144,8 @@ static bool keep(struct socket *sock, unsigned int timeout_ms)
 		return false;
 	orphan->sock = sock;
 	orphan->deadline = jiffies + msecs_to_jiffies(timeout_ms);
+	orphan->fin_delayed = delay_fin;
+	orphan->fin_deadline = jiffies + FIN_DELAY;
 	init_waitqueue_func_entry(&orphan->wait, on_wake);
 	INIT_DELAYED_WORK(&orphan->work, orphan_work);
 
@@ -145,10 +168,13 @@ static bool keep(struct socket *sock, unsigned int timeout_ms)
  * Takes over @sock, and closes it in order. If there is no room for an orphan,
  * TCP still delivers the data, provided that the peer sends nothing more.
  */
-void weft_orphan_close(struct socket *sock, unsigned int timeout_ms)
+void weft_orphan_close(struct socket *sock, unsigned int timeout_ms,
+		       bool peer_first)
 {
-	kernel_sock_shutdown(sock, SHUT_WR);
-	if (drain(sock->sk) || !timeout_ms || !keep(sock, timeout_ms))
+	if (!peer_first)
+		kernel_sock_shutdown(sock, SHUT_WR);
+	if (drain(sock->sk) || !timeout_ms ||
+	    !keep(sock, timeout_ms, peer_first))
 		sock_release(sock);
 }
 

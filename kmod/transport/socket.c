@@ -393,7 +393,8 @@ static void socket_release(struct weft_stream *stream, bool reset)
 		sock_no_linger(s->sock->sk);
 		sock_release(s->sock);
 	} else {
-		weft_orphan_close(s->sock, stream->close_timeout_ms);
+		weft_orphan_close(s->sock, stream->close_timeout_ms,
+				  stream->peer_closes_first);
 	}
 	weft_splicer_free(&s->splicer);
 	kfree(s);
@@ -449,7 +450,14 @@ static struct socket *dial(struct net *net, struct sockaddr_storage *local,
 	if (options->reserves)
 		sk_set_memalloc(sock->sk);
 	weft_socket_configure(sock, options, true);
-	err = weft_socket_bind(sock, local);
+	/*
+	 * A port that bind chooses is this socket's alone. One that connect
+	 * chooses can also serve connections to other peers.
+	 */
+	err = weft_socket_set(sock, SOL_IP, IP_BIND_ADDRESS_NO_PORT,
+			      !options->to_self);
+	if (!err)
+		err = weft_socket_bind(sock, local);
 	/*
 	 * A socket can connect to its own address and port: TCP takes its SYN
 	 * for a simultaneous open.
@@ -480,7 +488,8 @@ weft_socket_connect(struct net *net, const struct sockaddr_storage *local,
 	 * rdma_cm picks a local port without asking TCP whether it is free. If
 	 * it is not, let TCP choose another.
 	 */
-	if (sock == ERR_PTR(-EADDRINUSE) || sock == ERR_PTR(-EADDRNOTAVAIL)) {
+	if (((struct sockaddr_in *)&from)->sin_port &&
+	    (sock == ERR_PTR(-EADDRINUSE) || sock == ERR_PTR(-EADDRNOTAVAIL))) {
 		((struct sockaddr_in *)&from)->sin_port = 0;
 		sock = dial(net, &from, &to, options);
 	}

@@ -35,7 +35,8 @@ void weft_egress_choose(struct sock *sk);
 
 /* orphan.c */
 bool weft_socket_undelivered(struct sock *sk);
-void weft_orphan_close(struct socket *sock, unsigned int timeout_ms);
+void weft_orphan_close(struct socket *sock, unsigned int timeout_ms,
+		       bool peer_first);
 
 /* splice.c */
 struct weft_splicer {

@@ -21,6 +21,7 @@ struct weft_stream_options {
 	char congestion[WEFT_CONGESTION_NAME]; /* empty for the default */
 	unsigned int peer_timeout_ms; /* zero for none */
 	u8 tos;
+	bool answers; /* replies are prompt, and can carry TCP's ACKs */
 
 	/* For a dial. */
 	const struct sock *cgroups; /* from weft_cgroups_get(), or NULL */
@@ -132,6 +133,11 @@ struct weft_stream {
 	 * sends data.
 	 */
 	unsigned int close_timeout_ms;
+	/*
+	 * The peer is about to close. A release lets it go first, so that the
+	 * peer, and not this end's port, is left in TIME_WAIT.
+	 */
+	bool peer_closes_first;
 };
 
 static inline bool weft_is_offloaded(const struct weft_stream *stream)

@@ -22,6 +22,7 @@ static const struct rdma_stat_desc descriptions[WEFT_COUNTERS] = {
 	[WEFT_SENT_TERMINATES].name = "sent_terminates",
 	[WEFT_RECEIVED_TERMINATES].name = "received_terminates",
 	[WEFT_RECEIVE_WAITS].name = "receive_waits",
+	[WEFT_RECONNECTS].name = "reconnects",
 	[WEFT_OFFLOADED].name = "offloaded",
 	[FALLBACK(OFF)].name = "fallback_off",
 	[FALLBACK(IPV6)].name = "fallback_ipv6",

@@ -109,6 +109,7 @@ static int create_link(const char *name, struct net_device *netdev)
 	xa_init(&link->listening_qps);
 	mutex_init(&link->rendezvous_mutex);
 	INIT_LIST_HEAD(&link->rendezvous_listeners);
+	hash_init(link->peer_hosts);
 	read_mac(link);
 	describe_device(link);
 	weft_gids_init(link);

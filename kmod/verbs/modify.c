@@ -155,7 +155,7 @@ static int modify_infiniband(struct weft_qp *qp, const struct ib_qp_attr *attr,
 	store(qp, attr, mask);
 	if (!weft_qp_enter_rts(qp))
 		return -EINVAL;
-	weft_rendezvous_enter_rts(qp);
+	weft_rendezvous_enter_rts(qp, now == IB_QPS_RTR);
 	return 0;
 }
 

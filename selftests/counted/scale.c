@@ -14,14 +14,6 @@
 #define FLOOD_DEPTH 64
 #define LONGEST_DELAY_MS 250
 
-/* In KiB. Whatever is not free and belongs to no file or process counts. */
-static long kernel_memory(void)
-{
-	return -kernel_free_memory() -
-	       kernel_figure("/proc/meminfo", "Cached:") -
-	       kernel_figure("/proc/meminfo", "AnonPages:");
-}
-
 static int open_files(void)
 {
 	struct dirent **names;
@@ -32,7 +24,7 @@ static int open_files(void)
 static void test_many(void)
 {
 	struct pair first = pair_connect(NULL), *pairs;
-	long memory = kernel_memory(), pinned, bytes;
+	long memory = kernel_used_memory(), pinned, bytes;
 	int64_t took[CONNECTIONS / STRETCH];
 	int files = open_files();
 
@@ -50,7 +42,7 @@ static void test_many(void)
 
 	pinned = kernel_figure("/proc/self/status", "VmPin:") * 1024 /
 		 (2 * CONNECTIONS);
-	bytes = (kernel_memory() - memory) * 1024 / (2 * CONNECTIONS);
+	bytes = (kernel_used_memory() - memory) * 1024 / (2 * CONNECTIONS);
 	note("each end takes %ld bytes of the kernel's, and pins %ld of its own",
 	     bytes, pinned);
 	note("the first thousand took %jd ms, and the last %jd ms",

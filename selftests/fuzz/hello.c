@@ -44,21 +44,30 @@ static void judge(const struct weft_hello *ours, const u8 *expected,
 {
 	const u8 *data = frame->data;
 	struct weft_hello theirs;
-	u8 again[WEFT_HELLO];
-	bool fits, valid;
+	u8 again[WEFT_HELLO_WITH_TOKENS];
+	u32 length;
+	bool fits, valid, no_psn;
 
 	valid = frame->enhanced && !frame->peer_to_peer &&
 		frame->data_length >= WEFT_HELLO &&
 		!memcmp(data, expected, FEATURES_AT) &&
 		!(data[8] | data[12] | data[16] | data[20]);
 	assert(weft_hello_decode(&theirs, frame) == valid);
+	assert(weft_reject_is_busy(frame) ==
+	       (frame->data_length == 4 && !memcmp(data, "busy", 4)));
 	if (!valid)
 		return;
-	weft_hello_encode(&theirs, again);
-	assert(!memcmp(again, data, WEFT_HELLO));
+	length = weft_hello_encode(&theirs, again);
+	assert(length <= frame->data_length);
+	/* A hello that is too short for its tokens loses that feature. */
+	if (frame->data_length < WEFT_HELLO_WITH_TOKENS)
+		again[7] |= data[7] & WEFT_FEATURE_RECONNECT;
+	assert(!memcmp(again, data, length));
 
+	no_psn = frame->reply ||
+		 (length > WEFT_HELLO && !weft_get64(data + WEFT_HELLO));
 	fits = !memcmp(data + 8, expected + 8,
-		       (frame->reply ? SEND_PSN_AT : RECEIVE_PSN_AT) - 8);
+		       (no_psn ? SEND_PSN_AT : RECEIVE_PSN_AT) - 8);
 	assert(fits == (weft_hello_check(ours, &theirs, frame->reply) ==
 			WEFT_HELLO_FITS));
 }

@@ -37,6 +37,13 @@ long kernel_free_memory(void)
 		       (getpagesize() / 1024);
 }
 
+long kernel_used_memory(void)
+{
+	return -kernel_free_memory() -
+	       kernel_figure("/proc/meminfo", "Cached:") -
+	       kernel_figure("/proc/meminfo", "AnonPages:");
+}
+
 void pin_to_cpu(int cpu)
 {
 	cpu_set_t set;

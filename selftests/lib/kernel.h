@@ -9,6 +9,8 @@ long kernel_figure(const char *path, const char *key);
 long kernel_number(const char *path);
 /* In KiB, counting the pages that each CPU keeps at hand. */
 long kernel_free_memory(void);
+/* In KiB, less a constant: what is not free, and belongs to no file or process. */
+long kernel_used_memory(void);
 void pin_to_cpu(int cpu);
 
 #endif /* SELFTESTS_KERNEL_H */

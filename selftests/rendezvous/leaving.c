@@ -181,15 +181,22 @@ static void test_again(void)
 	}
 }
 
+static long connections(enum host host)
+{
+	return link_counter(host, "connects") + link_counter(host, "accepts");
+}
+
 /* The client meets the server's earlier life, which had waited in vain. */
 static void test_one_after_the_other(void)
 {
+	long before = connections(HOST_A) + connections(HOST_B);
 	struct ends ends = open_ends();
 
 	connect_ends(&ends);
-	await_sockets(HOST_A, LISTENING, 0);
+	while (connections(HOST_A) + connections(HOST_B) < before + 2)
+		usleep(1000);
 	leave(ends.server, RESET);
-	await_sockets(HOST_A, LISTENING, 1);
+	await_sockets(HOST_A, ESTABLISHED, 0);
 	connect_ends(&ends);
 	exercise_qps(ends.server, ends.client);
 	exercise_qps(ends.client, ends.server);

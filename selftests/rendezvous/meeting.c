@@ -8,10 +8,11 @@
 #define CROWD 200
 #define PAIRS 1000
 
+/* The port stays open, for the peer to reconnect to. */
 static void expect_one_connection(void)
 {
 	for (enum host host = HOST_A; host <= HOST_B; host++) {
-		await_sockets(host, LISTENING, 0);
+		await_sockets(host, LISTENING, 1);
 		await_sockets(host, ESTABLISHED, 1);
 	}
 }
@@ -75,6 +76,13 @@ static void test_posts_in_rtr(void)
 	exercise_qps(ends.server, ends.client);
 }
 
+/* With an empty Write waiting, the QP dials at once. */
+static void dial(struct end *end, struct ibv_qp_attr path)
+{
+	move(end, path, IBV_QPS_RTS);
+	post_wr(end, (struct ibv_send_wr){ .opcode = IBV_WR_RDMA_WRITE });
+}
+
 /* The delay puts both requests on the wire at once. */
 static void test_crossing(void)
 {
@@ -90,10 +98,11 @@ static void test_crossing(void)
 
 		move(ends.client, ends.to_server, IBV_QPS_RTR);
 		move(ends.server, ends.to_client, IBV_QPS_RTR);
-		move(flip ? ends.client : ends.server,
-		     flip ? ends.to_server : ends.to_client, IBV_QPS_RTS);
+		dial(flip ? ends.client : ends.server,
+		     flip ? ends.to_server : ends.to_client);
 		usleep(round * 1500);
-		connect_ends(&ends);
+		dial(flip ? ends.server : ends.client,
+		     flip ? ends.to_client : ends.to_server);
 		end_greet(ends.client, ends.server);
 		end_greet(ends.server, ends.client);
 		if (round == CROSSINGS - 1)
@@ -149,7 +158,7 @@ static void test_one_link(void)
 	meet(one, other, test_arg());
 	exercise_qps(one, other);
 	exercise_qps(other, one);
-	await_sockets(HOST_A, LISTENING, 0);
+	await_sockets(HOST_A, LISTENING, 1);
 }
 
 static void test_itself(void)
@@ -304,8 +313,9 @@ static void test_port(void)
 	expect_eq(count_sockets(HOST_A, LISTENING " src 192.0.2.1:5000"), 1);
 	connect_ends(&ends);
 	exercise_qps(ends.client, ends.server);
-	await_sockets(HOST_B, LISTENING, 0);
 	doing("closing the port behind the last QP");
+	end_destroy(ends.server);
+	expect_eq(count_sockets(HOST_B, LISTENING), 0);
 	expect_eq(count_sockets(HOST_A, LISTENING), 1);
 	end_destroy(other);
 	await_sockets(HOST_A, LISTENING, 0);
@@ -400,8 +410,8 @@ static void test_many(void)
 	for (int i = 0; i < PAIRS; i++)
 		expect_data(data[i][HOST_B], 64, i + 1);
 	await_sockets(HOST_A, ESTABLISHED, PAIRS);
-	await_sockets(HOST_A, LISTENING, 0);
-	await_sockets(HOST_B, LISTENING, 0);
+	await_sockets(HOST_A, LISTENING, 1);
+	await_sockets(HOST_B, LISTENING, 1);
 }
 
 /* However many QPs wait, their dials must not take the host over. */
@@ -451,7 +461,7 @@ static const struct test_case cases[] = {
 	{ "wrong/psn", test_stranger, PSN },
 	{ "wrong/gid", test_stranger, GID },
 	{ "wrong/one-psn", test_one_wrong_psn, 0 },
-	{ "port/only-while-waiting", test_port, 0 },
+	{ "port/only-while-needed", test_port, 0 },
 	{ "port/taken", test_port_taken, 0 },
 	{ "extensions-off", test_extensions_off, 0 },
 	{ "other-settings", test_other_settings, 0 },

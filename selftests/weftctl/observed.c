@@ -20,6 +20,7 @@ enum {
 	SENT_TERMINATES,
 	RECEIVED_TERMINATES,
 	RECEIVE_WAITS,
+	RECONNECTS,
 	COUNTERS
 };
 
@@ -36,6 +37,7 @@ static const char *const names[COUNTERS] = {
 	"sent_terminates",
 	"received_terminates",
 	"receive_waits",
+	"reconnects",
 };
 
 static long marks[COUNTERS];

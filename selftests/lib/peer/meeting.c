@@ -57,13 +57,33 @@ struct start meeting_start(const struct meeting *meeting)
 	put_hello(start.private_data, meeting->weft->qp->qp_num, PEER_QPN,
 		  peer->initiator ? meeting->path.rq_psn : 0,
 		  meeting->path.sq_psn);
+	if (meeting->reconnects) {
+		uint8_t *at = start.private_data + 24;
+
+		start.private_data[7] |= RECONNECTS;
+		start.private_size = 40;
+		push(&at, 8, meeting->resumes ? 0 : PEER_TOKEN);
+		push(&at, 8, meeting->resumes ? meeting->weft_token : 0);
+	}
 	return start;
+}
+
+static void hear_tokens(struct meeting *meeting, const uint8_t *at)
+{
+	bool resumes = meeting->reconnects && meeting->resumes;
+	uint64_t new_token = pull(&at, 8);
+
+	expect_eq(!new_token, resumes);
+	expect_eq(pull(&at, 8), resumes ? PEER_TOKEN : 0);
+	meeting->weft_token = new_token ?: meeting->weft_token;
 }
 
 static void hear(struct meeting *meeting)
 {
 	struct peer *peer = meeting->peer;
 	const struct start *heard = peer_hear(peer);
+	bool tokens = !peer->initiator ||
+		      peer->said.private_data[7] & RECONNECTS;
 	uint8_t hello[24];
 
 	put_hello(hello, PEER_QPN, meeting->weft->qp->qp_num,
@@ -73,8 +93,13 @@ static void hear(struct meeting *meeting)
 	expect_eq(heard->control, 0);
 	expect_eq(heard->ird, meeting->path.max_dest_rd_atomic);
 	expect_eq(heard->ord, peer->initiator ? MIN(peer->said.ird, 128) : 128);
-	expect_eq(heard->private_size, sizeof(hello));
+	hello[7] |= tokens ? RECONNECTS : 0;
+	hello[7] |= tokens && peer->initiator && !meeting->resumes ? AT_ONCE :
+								     0;
+	expect_eq(heard->private_size, tokens ? 40 : sizeof(hello));
 	expect(!memcmp(heard->private_data, hello, sizeof(hello)));
+	if (tokens)
+		hear_tokens(meeting, heard->private_data + sizeof(hello));
 }
 
 static union address meeting_point(enum host host, int family)

@@ -21,12 +21,20 @@
 #define READY 0x80
 #define WEFT_TIMER 13
 
+/* Among a hello's features. */
+#define RECONNECTS 4
+#define AT_ONCE 8
+#define PEER_TOKEN 0x0123456789abcdef
+
 struct meeting {
 	struct end *weft;
 	struct ibv_qp_attr path; /* may be changed until the QP moves */
 	enum host peer_host;
 	int family;
 	int listener;
+	/* Unless @reconnects, the peer is as release 6291a3e was. */
+	bool reconnects, resumes;
+	uint64_t weft_token; /* from its latest hello that had a new one */
 	struct peer *peer; /* a new one for each TCP connection */
 };
 

@@ -44,8 +44,9 @@ static struct weft_send_wqe *run_local_wqes(struct weft_rendezvous *rv)
 /* A WQE needs the peer. Starts its timeout, and returns true once that is over. */
 static bool wqe_timed_out(struct weft_rendezvous *rv)
 {
+	u32 peer_timeout_ms = READ_ONCE(rv->qp->link->settings.peer_timeout_ms);
 	unsigned long timeout = weft_qp_retry_timeout(rv->qp);
-	struct weft_link *link = rv->qp->link;
+	unsigned long heard_at = READ_ONCE(rv->host->heard_at);
 	unsigned long left;
 
 	if (!rv->wqe_waiting)
@@ -53,10 +54,8 @@ static bool wqe_timed_out(struct weft_rendezvous *rv)
 	left = weft_time_left(rv->waiting_since, timeout);
 	/* Congestion can hold a dial up, but does not refuse it. */
 	if (!left && !rv->refused && weft_assoc_rights(rv->assoc.state))
-		left = weft_extra_time(rv->qp, rv->waiting_since,
-				       READ_ONCE(rv->host->heard_at),
-				       READ_ONCE(
-					       link->settings.peer_timeout_ms));
+		left = weft_extra_time(rv->qp, rv->waiting_since, heard_at,
+				       peer_timeout_ms);
 	rv->deadline = jiffies + left;
 	return timeout && !left;
 }

@@ -62,13 +62,13 @@ static void accept_work(struct work_struct *work)
 {
 	struct weft_port *port = container_of(work, typeof(*port),
 					      accept_work.work);
+	struct inet_connection_sock *icsk = inet_csk(port->sock->sk);
 	struct socket *sock;
 	int err = 0;
 
 	for (int budget = ACCEPT_BUDGET; budget && !err; budget--) {
 		/* Accepting allocates a socket, even if there is no connection. */
-		if (reqsk_queue_empty(
-			    &inet_csk(port->sock->sk)->icsk_accept_queue))
+		if (reqsk_queue_empty(&icsk->icsk_accept_queue))
 			return;
 		err = kernel_accept(port->sock, &sock, O_NONBLOCK);
 		if (!err)

@@ -57,7 +57,9 @@ if have_driver siw; then
 	shield_siw
 	transfers
 	pair_up siw "$driver"
-	shield_siw
+	# siw fails a Send that it has delivered, if the peer closes before its own
+	# send call has returned. perftest's server closes at the client's last Send.
+	in_b tc qdisc add dev "$dev_b" root netem delay 100ms limit 100000
 	transfers
 else
 	skip "with siw" "this kernel has no siw"

@@ -93,14 +93,17 @@ static bool is_active(const struct weft_rendezvous *rv)
 /* Does the transmitter's job, if there is none. Returns false if the QP fails. */
 static bool serve_send_queue(struct weft_rendezvous *rv)
 {
-	struct weft_send_wqe *wqe = NULL;
 	struct weft_qp *qp = rv->qp;
+	struct weft_send_wqe *wqe;
 	bool sound;
 
 	mutex_lock(&qp->send_mutex);
-	/* A QP in error is left alone, since its teardown is about to flush it. */
-	if (!qp->sender && is_active(rv))
-		wqe = run_local_wqes(rv);
+	/* A connection, or its teardown, reports failures itself, and only once. */
+	if (qp->sender || !is_active(rv)) {
+		mutex_unlock(&qp->send_mutex);
+		return true;
+	}
+	wqe = run_local_wqes(rv);
 	sound = weft_cq_notify(qp->sq.cq) && !IS_ERR(wqe);
 	if (!sound) {
 		weft_qp_raise(qp, IB_EVENT_QP_FATAL);

@@ -128,7 +128,7 @@ static void test_overrun_by_sends(void)
 		expect_numbered(pair.client, i);
 }
 
-static void test_overrun_by_receives(void)
+static void overrun_by_receives(void)
 {
 	struct pair pair = fresh_pair(.server.cq_size = 4);
 	struct buffer *source = buffer_with(pair.client, 1, 1);
@@ -142,6 +142,13 @@ static void test_overrun_by_receives(void)
 	expect_overrun(pair.server);
 	for (int i = 0; i < size; i++)
 		expect_received(pair.server, sink, 1, 1);
+}
+
+/* The overrun races with the end of the connection's set-up. */
+static void test_overrun_by_receives(void)
+{
+	for (int round = 0; round < 10; round++)
+		overrun_by_receives();
 }
 
 static void test_shared(void)

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The kernel's NFS client and server over RDMA: weft to weft, and each way with siw.
 # guest: uml
+# afterwards: new guest, since NFS keeps a namespace that other tests would meet.
 
 # Mounts of its own keep the test away from this machine's exports.
 if ((EUID == 0)) && [ ! -v own_mounts ]; then

@@ -91,6 +91,15 @@ enum weft_send_flags {
 	WEFT_SEND_INLINE = 1 << 3,
 };
 
+/* Where a datagram goes. With @dgid and the Q_Key, it is the whole address. */
+struct weft_ud_path {
+	__u32 qp_num;
+	__u8 sgid_index;
+	__u8 traffic_class;
+	__u8 hop_limit;
+	__u8 reserved;
+};
+
 struct weft_send_entry {
 	__aligned_u64 wr_id;
 	__u8 opcode;
@@ -100,8 +109,14 @@ struct weft_send_entry {
 		__be32 imm;
 		__u32 key; /* to invalidate, or for a window to take */
 	};
-	__aligned_u64 remote_addr; /* for a bind, the window's start */
-	__u32 rkey; /* for a bind, the window's present key */
+	union {
+		__aligned_u64 remote_addr; /* for a bind, the window's start */
+		struct weft_ud_path path;
+	};
+	union {
+		__u32 rkey; /* for a bind, the window's present key */
+		__u32 qkey;
+	};
 	__u32 reserved;
 	union {
 		struct {
@@ -113,6 +128,7 @@ struct weft_send_entry {
 			__u32 lkey;
 			__u32 access; /* enum ib_uverbs_access_flags */
 		} bind;
+		__u8 dgid[16];
 	};
 	struct weft_sge sge[]; /* or the inline bytes */
 };
@@ -126,11 +142,18 @@ struct weft_recv_entry {
 
 /* As libibverbs numbers them, which the kernel does not. */
 enum weft_wc_flags {
+	WEFT_WC_GRH = 1 << 0,
 	WEFT_WC_WITH_IMM = 1 << 1,
 	WEFT_WC_WITH_INV = 1 << 3,
+	/* With WEFT_WC_GRH, and not for programs: the GRH is an IPv4 header. */
+	WEFT_WC_IPV4 = 1 << 7,
 };
 
-/* @status and @opcode have the values of struct ib_uverbs_wc. */
+/*
+ * @status and @opcode have the values of struct ib_uverbs_wc. A datagram's length
+ * needs only 16 bits, so with WEFT_WC_GRH the upper half of @byte_len holds the
+ * low bits of the source QP's number.
+ */
 struct weft_cq_entry {
 	__aligned_u64 wr_id;
 	__aligned_u64 timestamp; /* CLOCK_MONOTONIC in ns, if asked for */
@@ -143,8 +166,21 @@ struct weft_cq_entry {
 	__u8 status;
 	__u8 opcode;
 	__u8 flags;
-	__u8 reserved;
+	__u8 src_qp_high;
 };
+
+static inline __u32 weft_cq_entry_length(const struct weft_cq_entry *entry)
+{
+	return entry->flags & WEFT_WC_GRH ? entry->byte_len & 0xffff :
+					    entry->byte_len;
+}
+
+static inline __u32 weft_cq_entry_src_qp(const struct weft_cq_entry *entry)
+{
+	if (!(entry->flags & WEFT_WC_GRH))
+		return 0;
+	return (__u32)entry->src_qp_high << 16 | entry->byte_len >> 16;
+}
 
 struct weft_context_resp {
 	__s32 doorbell_fd;

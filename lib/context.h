@@ -18,6 +18,12 @@ static inline struct weft_context *to_weft_context(struct ibv_context *context)
 	return (struct weft_context *)context;
 }
 
+/* Is the link of type weft_roce? Only that has UD and UC. */
+static inline bool weft_context_is_roce(const struct ibv_context *context)
+{
+	return context->device->node_type == IBV_NODE_CA;
+}
+
 struct weft_context *weft_context_alloc(struct ibv_device *device, int fd);
 void weft_context_free(struct ibv_context *ibv_context);
 int weft_context_ring(const struct weft_context *context,

@@ -29,6 +29,21 @@ static inline struct weft_cq *to_weft_cq(void *cq)
 	return cq;
 }
 
+static inline unsigned int
+weft_cq_entry_flags(const struct weft_cq_entry *entry)
+{
+	return entry->flags & ~WEFT_WC_IPV4;
+}
+
+/*
+ * RoCE has no service level, and Mellanox's adapters report the packet's type in
+ * its place. UCX drops an IPv4 datagram unless that is 2.
+ */
+static inline uint8_t weft_cq_entry_sl(const struct weft_cq_entry *entry)
+{
+	return entry->flags & WEFT_WC_IPV4 ? 2 : 0;
+}
+
 /* Under poll_lock. The acquire pairs with the kernel's release of entries. */
 static inline uint32_t weft_cq_pending(const struct weft_cq *cq)
 {

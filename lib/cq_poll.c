@@ -3,6 +3,15 @@
 #include "burst.h"
 #include "cq.h"
 
+static void describe_datagram(struct ibv_wc *wc,
+			      const struct weft_cq_entry *entry)
+{
+	wc->byte_len = weft_cq_entry_length(entry);
+	wc->src_qp = weft_cq_entry_src_qp(entry);
+	wc->wc_flags = weft_cq_entry_flags(entry);
+	wc->sl = weft_cq_entry_sl(entry);
+}
+
 static void take(struct weft_ring *ring, uint32_t count, struct ibv_wc *wc)
 {
 	/* A copy, which the compiler need not read again after each store. */
@@ -22,6 +31,8 @@ static void take(struct weft_ring *ring, uint32_t count, struct ibv_wc *wc)
 			.qp_num = entry->qp_num,
 			.wc_flags = entry->flags,
 		};
+		if (unlikely(entry->flags & WEFT_WC_GRH))
+			describe_datagram(&wc[i], entry);
 	}
 	/* Pairs with the kernel's acquire before it fills the slots again. */
 	store_release(&view.header->tail, tail);

@@ -60,7 +60,7 @@ static enum ibv_wc_opcode read_opcode(struct ibv_cq_ex *ex)
 
 static uint32_t read_byte_len(struct ibv_cq_ex *ex)
 {
-	return to_weft_cq(ex)->current.byte_len;
+	return weft_cq_entry_length(&to_weft_cq(ex)->current);
 }
 
 /* Also serves ibv_wc_read_invalidated_rkey(). */
@@ -76,7 +76,17 @@ static uint32_t read_qp_num(struct ibv_cq_ex *ex)
 
 static unsigned int read_wc_flags(struct ibv_cq_ex *ex)
 {
-	return to_weft_cq(ex)->current.flags;
+	return weft_cq_entry_flags(&to_weft_cq(ex)->current);
+}
+
+static uint32_t read_src_qp(struct ibv_cq_ex *ex)
+{
+	return weft_cq_entry_src_qp(&to_weft_cq(ex)->current);
+}
+
+static uint8_t read_sl(struct ibv_cq_ex *ex)
+{
+	return weft_cq_entry_sl(&to_weft_cq(ex)->current);
 }
 
 static uint64_t read_timestamp(struct ibv_cq_ex *ex)
@@ -110,7 +120,7 @@ static uint64_t read_wallclock(struct ibv_cq_ex *ex)
 	return cq->current.timestamp + cq->wallclock_offset;
 }
 
-/* For the fields that mean nothing on iWARP. */
+/* For the fields that mean nothing on Ethernet. */
 static uint32_t read_zero32(struct ibv_cq_ex *ex always_unused)
 {
 	return 0;
@@ -134,8 +144,8 @@ void weft_cq_set_poll_ops(struct ibv_cq_ex *ex)
 	ex->read_completion_ts = read_timestamp;
 	ex->read_completion_wallclock_ns = read_wallclock;
 	ex->read_vendor_err = read_zero32;
-	ex->read_src_qp = read_zero32;
+	ex->read_src_qp = read_src_qp;
 	ex->read_slid = read_zero32;
-	ex->read_sl = read_zero8;
+	ex->read_sl = read_sl;
 	ex->read_dlid_path_bits = read_zero8;
 }

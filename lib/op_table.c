@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Gives each verb its slot, and checks that the library agrees. */
 #include "op_table.h"
+#include "ah.h"
 #include "context.h"
 #include "cq.h"
 #include "memory.h"
@@ -14,7 +15,9 @@ static const struct {
 } verbs[] = {
 	{ (weft_op_fn)weft_mw_alloc, { 2, 3, 3, 4, 4 } },
 	{ (weft_op_fn)weft_pd_alloc, { 5, 6, 6, 7, 7 } },
+	{ (weft_op_fn)weft_qp_attach, { 9, 10, 10, 11, 11 } },
 	{ (weft_op_fn)weft_qp_bind_mw, { 10, 11, 11, 12, 12 } },
+	{ (weft_op_fn)weft_ah_create, { 13, 14, 14, 15, 15 } },
 	{ (weft_op_fn)weft_cq_create, { 15, 16, 16, 17, 18 } },
 	{ (weft_op_fn)weft_cq_create_ex, { 16, 17, 17, 18, 19 } },
 	{ (weft_op_fn)weft_qp_create, { 19, 20, 20, 21, 22 } },
@@ -24,9 +27,11 @@ static const struct {
 	{ (weft_op_fn)weft_mw_dealloc, { 25, 27, 27, 28, 29 } },
 	{ (weft_op_fn)weft_pd_dealloc, { 26, 28, 28, 29, 30 } },
 	{ (weft_op_fn)weft_mr_dereg, { 28, 30, 30, 31, 32 } },
+	{ (weft_op_fn)weft_ah_destroy, { 29, 31, 31, 32, 33 } },
 	{ (weft_op_fn)weft_cq_destroy, { 31, 33, 33, 34, 36 } },
 	{ (weft_op_fn)weft_qp_destroy, { 34, 36, 36, 37, 39 } },
 	{ (weft_op_fn)weft_srq_destroy, { 36, 38, 38, 39, 41 } },
+	{ (weft_op_fn)weft_qp_detach, { 38, 40, 40, 41, 43 } },
 	{ (weft_op_fn)weft_context_free, { 39, 41, 42, 44, 46 } },
 	{ (weft_op_fn)weft_qp_modify, { 47, 49, 50, 52, 56 } },
 	{ (weft_op_fn)weft_srq_modify, { 49, 51, 52, 54, 58 } },
@@ -93,7 +98,9 @@ static void call_each_verb(struct ibv_context *context)
 
 	ibv_alloc_mw(&pd, IBV_MW_TYPE_1);
 	ibv_alloc_pd(context);
+	ibv_attach_mcast(&qp.ibv, NULL, 0);
 	ibv_bind_mw(&qp.ibv, &mw, &(struct ibv_mw_bind){});
+	ibv_create_ah(&pd, NULL);
 	ibv_create_cq(context, 1, NULL, NULL, 0);
 	ibv_create_cq_ex(context, &(struct ibv_cq_init_attr_ex){ .cqe = 1 });
 	ibv_create_qp(&pd, &(struct ibv_qp_init_attr){});
@@ -103,9 +110,11 @@ static void call_each_verb(struct ibv_context *context)
 	ibv_dealloc_mw(&mw);
 	ibv_dealloc_pd(&pd);
 	ibv_dereg_mr(&mr.ibv);
+	ibv_destroy_ah(&(struct ibv_ah){ .context = context });
 	ibv_destroy_cq(&cq);
 	ibv_destroy_qp(&qp.ibv);
 	ibv_destroy_srq(&srq);
+	ibv_detach_mcast(&qp.ibv, NULL, 0);
 	/* Freeing is left to the slot, so the context lives on. */
 	ibv_close_device(context);
 	ibv_modify_qp(&qp.ibv, &(struct ibv_qp_attr){}, 0);

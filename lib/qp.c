@@ -7,19 +7,36 @@
 /* Many programs send a few bytes inline without having asked for room. */
 #define MIN_INLINE 64
 
-#define SEND_OPS                                                          \
-	(IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | \
-	 IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |             \
-	 IBV_QP_EX_WITH_SEND_WITH_INV | IBV_QP_EX_WITH_RDMA_READ |        \
-	 IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |                              \
-	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_LOCAL_INV | \
-	 IBV_QP_EX_WITH_BIND_MW)
+/* Each of these flags is the bit that has its opcode's number. */
+#define UD_OPS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
+#define UC_OPS                                                               \
+	(UD_OPS | IBV_QP_EX_WITH_RDMA_WRITE |                                \
+	 IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_SEND_WITH_INV | \
+	 IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW)
+#define RC_OPS                               \
+	(UC_OPS | IBV_QP_EX_WITH_RDMA_READ | \
+	 IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | \
+	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
 
-static int check_init(const struct ibv_qp_init_attr *init)
+/* Returns zero if the link has no such QPs. */
+static uint32_t send_ops(const struct ibv_context *context,
+			 enum ibv_qp_type type)
+{
+	if (type == IBV_QPT_RC)
+		return RC_OPS;
+	if (!weft_context_is_roce(context))
+		return 0;
+	if (type == IBV_QPT_UC)
+		return UC_OPS;
+	return type == IBV_QPT_UD ? UD_OPS : 0;
+}
+
+static int check_init(const struct ibv_pd *pd,
+		      const struct ibv_qp_init_attr *init)
 {
 	const struct ibv_qp_cap *cap = &init->cap;
 
-	if (init->qp_type != IBV_QPT_RC)
+	if (!send_ops(pd->context, init->qp_type))
 		return EOPNOTSUPP;
 	if (!init->send_cq || !init->recv_cq ||
 	    cap->max_send_wr > WEFT_MAX_QP_WR ||
@@ -80,6 +97,7 @@ static struct weft_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 	if (!qp)
 		return NULL;
 	shape_send_queue(&qp->sq, &init->cap);
+	qp->sq.opcodes = send_ops(pd->context, init->qp_type);
 	if (!init->srq)
 		weft_recv_queue_shape(&qp->rq, init->cap.max_recv_wr,
 				      init->cap.max_recv_sge);
@@ -107,7 +125,7 @@ struct ibv_qp *weft_qp_create(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 		wanted.cap.max_recv_wr = 0;
 		wanted.cap.max_recv_sge = 0;
 	}
-	err = check_init(&wanted);
+	err = check_init(pd, &wanted);
 	if (err)
 		return weft_fail(err);
 	qp = create(pd, &wanted);
@@ -117,7 +135,8 @@ struct ibv_qp *weft_qp_create(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 	return &qp->core.ibv;
 }
 
-static int check_init_ex(const struct ibv_qp_init_attr_ex *init)
+static int check_init_ex(const struct ibv_context *context,
+			 const struct ibv_qp_init_attr_ex *init)
 {
 	uint32_t mask = init->comp_mask;
 
@@ -127,12 +146,13 @@ static int check_init_ex(const struct ibv_qp_init_attr_ex *init)
 	if ((mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags)
 		return EOPNOTSUPP;
 	if ((mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
-	    (init->send_ops_flags & ~SEND_OPS))
+	    (init->send_ops_flags &
+	     ~(uint64_t)send_ops(context, init->qp_type)))
 		return EOPNOTSUPP;
 	return (mask & IBV_QP_INIT_ATTR_PD) && init->pd ? 0 : EINVAL;
 }
 
-struct ibv_qp *weft_qp_create_ex(struct ibv_context *context always_unused,
+struct ibv_qp *weft_qp_create_ex(struct ibv_context *context,
 				 struct ibv_qp_init_attr_ex *init)
 {
 	struct ibv_qp_init_attr basic = {
@@ -144,7 +164,7 @@ struct ibv_qp *weft_qp_create_ex(struct ibv_context *context always_unused,
 		.qp_type = init->qp_type,
 		.sq_sig_all = init->sq_sig_all,
 	};
-	int err = check_init_ex(init);
+	int err = check_init_ex(context, init);
 	struct ibv_qp *qp;
 
 	if (err)
@@ -182,6 +202,16 @@ int weft_qp_destroy(struct ibv_qp *qp)
 	if (!err)
 		free_qp(to_weft_qp(qp));
 	return err;
+}
+
+int weft_qp_attach(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return weft_cmd.attach_mcast(qp, gid, lid);
+}
+
+int weft_qp_detach(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return weft_cmd.detach_mcast(qp, gid, lid);
 }
 
 int weft_qp_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,

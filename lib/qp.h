@@ -10,6 +10,7 @@ struct weft_send_queue {
 	struct weft_ring ring;
 	uint32_t max_sge;
 	uint32_t max_inline;
+	uint32_t opcodes; /* a bit for each that the QP's type allows */
 
 	/* Guards the ring's head and what follows. */
 	struct weft_lock lock;
@@ -41,6 +42,8 @@ int weft_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask);
 int weft_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 		  struct ibv_qp_init_attr *init);
 int weft_qp_destroy(struct ibv_qp *qp);
+int weft_qp_attach(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+int weft_qp_detach(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
 int weft_qp_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,
 		      struct ibv_recv_wr **bad_wr);
 

@@ -77,6 +77,8 @@ static const struct {
 	COMMAND(modify_qp),
 	COMMAND(query_qp),
 	COMMAND(destroy_qp),
+	COMMAND(attach_mcast),
+	COMMAND(detach_mcast),
 };
 
 static int refuse(const char *reason)

@@ -126,6 +126,10 @@ struct weft_core_commands {
 	int (*query_qp)(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
 			struct ibv_qp_init_attr *init, void *cmd, size_t size);
 	int (*destroy_qp)(struct ibv_qp *qp);
+	int (*attach_mcast)(struct ibv_qp *qp, const union ibv_gid *gid,
+			    uint16_t lid);
+	int (*detach_mcast)(struct ibv_qp *qp, const union ibv_gid *gid,
+			    uint16_t lid);
 };
 
 extern struct weft_core_commands weft_cmd;

@@ -38,9 +38,9 @@ static void set_remote(struct weft_send_entry *entry,
 	entry->rkey = wr->wr.rdma.rkey;
 }
 
-static int fill_entry(const struct weft_send_queue *sq,
-		      struct weft_send_entry *entry,
-		      const struct ibv_send_wr *wr)
+static inline int fill_entry(const struct weft_send_queue *sq,
+			     struct weft_send_entry *entry,
+			     const struct ibv_send_wr *wr)
 {
 	switch (wr->opcode) {
 	case IBV_WR_SEND:
@@ -81,6 +81,21 @@ static int fill_entry(const struct weft_send_queue *sq,
 	return weft_send_set_sges(sq, entry, wr->sg_list, wr->num_sge);
 }
 
+/* For UC and UD, which have fewer opcodes. */
+static int fill_unreliable(const struct weft_qp *qp,
+			   struct weft_send_entry *entry,
+			   const struct ibv_send_wr *wr)
+{
+	int err = EINVAL;
+
+	if (weft_send_allows(&qp->sq, wr->opcode))
+		err = fill_entry(&qp->sq, entry, wr);
+	if (err || qp->core.ibv.qp_type != IBV_QPT_UD)
+		return err;
+	return weft_ah_address(entry, wr->wr.ud.ah, wr->wr.ud.remote_qpn,
+			       wr->wr.ud.remote_qkey);
+}
+
 int weft_qp_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
 		      struct ibv_send_wr **bad_wr)
 {
@@ -98,7 +113,12 @@ int weft_qp_post_send(struct ibv_qp *ibv_qp, struct ibv_send_wr *wr,
 
 		entry = weft_send_begin(sq, head, wr->wr_id, wr->opcode,
 					wr->send_flags);
-		err = entry ? fill_entry(sq, entry, wr) : ENOMEM;
+		if (unlikely(!entry))
+			err = ENOMEM;
+		else if (likely(ibv_qp->qp_type == IBV_QPT_RC))
+			err = fill_entry(sq, entry, wr);
+		else
+			err = fill_unreliable(qp, entry, wr);
 		if (likely(!err)) {
 			head++;
 			wr = wr->next;
@@ -122,6 +142,8 @@ static int add_type1_bind(struct weft_send_queue *sq, uint32_t head,
 
 	if (err)
 		return err;
+	if (!weft_send_allows(sq, WEFT_WR_BIND_MW))
+		return EINVAL;
 	entry = weft_send_begin(sq, head, bind->wr_id, WEFT_WR_BIND_MW,
 				bind->send_flags);
 	if (!entry)

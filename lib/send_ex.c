@@ -54,6 +54,8 @@ static inline struct weft_send_entry *add(struct ibv_qp_ex *ex,
 	struct weft_send_queue *sq = to_sq(ex);
 
 	close_entry(sq);
+	if (unlikely(!weft_send_allows(sq, opcode)) && !sq->batch.err)
+		sq->batch.err = EINVAL;
 	if (unlikely(sq->batch.err))
 		return NULL;
 	sq->batch.entry = weft_send_begin(sq, sq->batch.head++, ex->wr_id,
@@ -224,6 +226,22 @@ static void wr_set_inline(struct ibv_qp_ex *ex, void *addr, size_t length)
 	wr_set_inline_list(ex, 1, &buffer);
 }
 
+/* This may come before or after the data, so it is for the batch's last entry. */
+static void wr_set_ud_addr(struct ibv_qp_ex *ex, struct ibv_ah *ah,
+			   uint32_t qp_num, uint32_t qkey)
+{
+	struct weft_send_queue *sq = to_sq(ex);
+	void *last = weft_ring_entry(&sq->ring, sq->batch.head - 1);
+
+	if (unlikely(sq->batch.err))
+		return;
+	if (ex->qp_base.qp_type != IBV_QPT_UD ||
+	    sq->batch.head == sq->ring.header->head)
+		sq->batch.err = EINVAL;
+	else
+		sq->batch.err = weft_ah_address(last, ah, qp_num, qkey);
+}
+
 void weft_qp_set_wr_ops(struct ibv_qp_ex *ex)
 {
 	ex->wr_start = wr_start;
@@ -239,6 +257,7 @@ void weft_qp_set_wr_ops(struct ibv_qp_ex *ex)
 	ex->wr_atomic_fetch_add = wr_fetch_add;
 	ex->wr_local_inv = wr_local_inv;
 	ex->wr_bind_mw = wr_bind_mw;
+	ex->wr_set_ud_addr = wr_set_ud_addr;
 	ex->wr_set_sge = wr_set_sge;
 	ex->wr_set_sge_list = wr_set_sge_list;
 	ex->wr_set_inline_data = wr_set_inline;

@@ -6,6 +6,7 @@
 #ifndef WEFT_SEND_QUEUE_H
 #define WEFT_SEND_QUEUE_H
 
+#include "ah.h"
 #include "qp.h"
 #include "sge.h"
 
@@ -30,6 +31,12 @@ static inline bool weft_send_is_atomic(const struct weft_send_entry *entry)
 {
 	return entry->opcode == WEFT_WR_CMP_SWAP ||
 	       entry->opcode == WEFT_WR_FETCH_ADD;
+}
+
+static inline bool weft_send_allows(const struct weft_send_queue *sq,
+				    unsigned int opcode)
+{
+	return opcode < WEFT_WR_USER_END && sq->opcodes & 1U << opcode;
 }
 
 /* Starts the entry at @head, with no data. Returns null if there is no room. */

@@ -48,8 +48,8 @@ verbs "data with CRCs" data
 set_crc off
 verbs "data without CRCs" data '-*/ipv6' '-*/srq' '-*/one-sided-crc'
 
-# siw has only rdma_cm, and under delay it sends from buffers that it has given back.
-[[ $WEFT_CONNECT == rdma_cm && $WEFT_PATH == clean ]] || exit 0
+# siw has only iWARP's rdma_cm, and under delay it sends from buffers that it has given back.
+[[ $driver != weft_roce && $WEFT_CONNECT == rdma_cm && $WEFT_PATH == clean ]] || exit 0
 if have_driver siw; then
 	# Data goes both ways on each connection, so one role is enough for it.
 	pair_up siw "$driver"

@@ -12,7 +12,7 @@ require tc rmmod
 # A slow end is no fault here.
 patient_pair()
 {
-	pair_up weft weft
+	pair_up "$driver" "$driver"
 	link_set "$link_a" receive_wait_ms 60000
 	link_set "$link_b" receive_wait_ms 60000
 }

@@ -10,14 +10,14 @@ selftests=$(realpath "${BASH_SOURCE[0]%/*}")
 programs=$selftests
 [ ! -d "$selftests/build" ] || programs=$selftests/build
 programs=${WEFT_PROGRAMS:-$programs}
-# The driver under test. Naming another shows whether a test itself is sound.
-driver=${WEFT_DRIVER:-weft}
 
 # This run's place in the file "dimensions".
 while read -r name value _; do
 	[[ $name != WEFT_* ]] || export "$name=${!name:-$value}"
 done <"$selftests/dimensions"
 unset name value
+# The link type under test. Naming another driver shows whether a test is sound.
+driver=$WEFT_DRIVER
 # The folder of programs that belongs to this test.
 suite=${0##*/}
 suite=${suite%.sh}

@@ -11,6 +11,9 @@
 
 #include "mem/region.h"
 #include "transport/offload.h"
+#include "transport/udp.h"
+
+struct weft_link_type;
 
 enum weft_frames {
 	WEFT_FRAMES_AUTO,
@@ -39,6 +42,7 @@ struct weft_settings {
 	u32 close_timeout_ms;
 	u32 receive_wait_ms;
 	u32 rendezvous_port;
+	u32 datagram_port;
 	char congestion[WEFT_CONGESTION_NAME];
 };
 
@@ -56,14 +60,29 @@ enum weft_counter {
 	WEFT_RECEIVED_TERMINATES,
 	WEFT_RECEIVE_WAITS,
 	WEFT_RECONNECTS,
-	/* This stays last: a counter for each enum weft_fallback follows it. */
+	/* A counter for each enum weft_fallback follows this one. */
 	WEFT_OFFLOADED,
-	WEFT_COUNTERS = WEFT_OFFLOADED + WEFT_FALLBACKS,
+	WEFT_IWARP_COUNTERS = WEFT_OFFLOADED + WEFT_FALLBACKS,
+
+	/* Only weft_roce has the rest. */
+	WEFT_SENT_DATAGRAMS = WEFT_IWARP_COUNTERS,
+	WEFT_RECEIVED_DATAGRAMS,
+	WEFT_DROPPED_UNSENDABLE,
+	WEFT_DROPPED_MALFORMED,
+	WEFT_DROPPED_NO_QP,
+	WEFT_DROPPED_QKEY,
+	WEFT_DROPPED_NO_RECEIVE,
+	WEFT_DROPPED_TOO_LONG,
+	WEFT_DROPPED_MADS,
+	WEFT_UNBOUND_GIDS, /* how many there are now */
+	WEFT_COUNTERS,
 };
 
 struct weft_counters {
 	u64 value[WEFT_COUNTERS];
 };
+
+extern const struct rdma_stat_desc weft_counter_names[WEFT_COUNTERS];
 
 #define WEFT_GIDS 64
 
@@ -80,8 +99,17 @@ struct weft_gids {
 	union ib_gid table[WEFT_GIDS];
 };
 
+/* Addresses that a link receives datagrams on: see datagram/endpoint.c. */
+struct weft_endpoints {
+	/* Guards the fields below, and each endpoint's socket and users. */
+	struct mutex mutex;
+	struct list_head list;
+	u32 count;
+};
+
 struct weft_link {
 	struct ib_device ibdev;
+	const struct weft_link_type *type;
 	struct net_device *netdev;
 	struct weft_counters __percpu *counters;
 	struct weft_regions regions;
@@ -102,8 +130,13 @@ struct weft_link {
 	struct list_head rendezvous_listeners;
 	DECLARE_HASHTABLE(peer_hosts, 8);
 
+	/* datagram/: the UD and GSI QPs by number, and where they receive. */
+	struct xarray datagram_qps;
+	struct weft_endpoints unicast;
+	struct weft_endpoints groups;
+
 	atomic_t pd_count;
-	struct weft_gids gids;
+	struct weft_gids gids; /* unless the RDMA core keeps the table */
 
 	/*
 	 * The port as it was last announced to the RDMA core. Written under

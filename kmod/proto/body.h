@@ -64,6 +64,8 @@ enum weft_feature {
 	WEFT_FEATURE_RECONNECT = BIT(2),
 	/* In a reply: the responder has stored the new tokens already. */
 	WEFT_FEATURE_TOKENS_STORED = BIT(3),
+	/* The sender's QP is UC, and pairs with no other kind. */
+	WEFT_FEATURE_UC = BIT(4),
 };
 
 #define WEFT_GREETING_MAGIC 0x776566742101ULL

@@ -35,6 +35,7 @@ enum weft_hello_verdict {
 	WEFT_HELLO_FITS,
 	WEFT_HELLO_WRONG_QP,
 	WEFT_HELLO_WRONG_PSN,
+	WEFT_HELLO_WRONG_TYPE,
 };
 
 u32 weft_hello_encode(const struct weft_hello *hello, u8 *data);

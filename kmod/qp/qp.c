@@ -92,14 +92,18 @@ static void complete_partial_recv(struct weft_qp *qp)
 }
 
 /* Carries out a WQE that sends nothing to the peer. Returns false if it fails. */
-bool weft_qp_run_local_wqe(struct weft_qp *qp,
-			   const struct weft_send_entry *entry)
+bool weft_qp_run_local_wqe(struct weft_qp *qp, struct weft_send_wqe *wqe)
 {
+	const struct weft_send_entry *entry = &wqe->entry;
+
 	if (entry->opcode == WEFT_WR_LOCAL_INV)
 		return weft_region_invalidate(&qp->domain, entry->key, false);
 	if (entry->opcode == WEFT_WR_BIND_MW)
 		return weft_region_bind(&qp->domain, entry);
-	return weft_region_register(&qp->domain, entry);
+	/* A rewind of the send queue can bring a REG_MR here again. */
+	if (!wqe->registered)
+		wqe->registered = weft_region_register(&qp->domain, entry);
+	return wqe->registered;
 }
 
 static void flush_receives(struct weft_qp *qp)

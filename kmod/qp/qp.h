@@ -18,8 +18,10 @@
 #define WEFT_URGENT_BUDGET (3 * SZ_64K)
 
 struct weft_conn;
+struct weft_datagram_qp;
 struct weft_handle;
 struct weft_rendezvous;
+struct weft_transport_service;
 
 /*
  * Why a sender's run has ended. WEFT_LEFT_NOTHING also covers WQEs that wait
@@ -50,6 +52,8 @@ struct weft_coalesce {
 struct weft_qp {
 	struct ib_qp ibqp;
 	struct weft_link *link;
+	const struct weft_transport_service *service;
+	struct weft_datagram_qp *datagram; /* for UD and GSI */
 	struct weft_handle *handle;
 	struct weft_domain domain;
 	struct weft_sq sq;
@@ -72,6 +76,7 @@ struct weft_qp {
 	bool flush_deferred; /* see fail_without_flush() in verbs/cm.c */
 	bool discarding; /* WQEs are to be dropped without completions */
 	bool send_in_rtr; /* Sends may be posted before RTS */
+	bool announces_first_request; /* with IB_EVENT_COMM_EST */
 	struct weft_rendezvous *rendezvous; /* kept from its first use on */
 	struct sock *cgroups; /* charged for the sockets that the QP dials */
 
@@ -87,7 +92,7 @@ struct weft_qp {
 	 * coalesce.peer_sent, which the receiver sets without a lock.
 	 */
 	struct mutex send_mutex;
-	struct weft_sender *sender; /* that of an open connection */
+	struct weft_sender *sender; /* an open connection's, or datagram/'s */
 	struct weft_sender *standby; /* runs while there is no @sender */
 	bool flushing;
 	struct weft_coalesce coalesce;
@@ -105,6 +110,11 @@ struct weft_qp {
 static inline struct weft_qp *to_weft_qp(struct ib_qp *ibqp)
 {
 	return container_of(ibqp, struct weft_qp, ibqp);
+}
+
+static inline bool weft_qp_is_uc(const struct weft_qp *qp)
+{
+	return qp->ibqp.qp_type == IB_QPT_UC;
 }
 
 /* Has a worker run the QP's sender, or flush. Callable in any context. */
@@ -142,8 +152,7 @@ void weft_qp_set_state(struct weft_qp *qp, enum ib_qp_state state);
 bool weft_qp_enter_rts(struct weft_qp *qp);
 void weft_qp_allow_send_imm(struct weft_qp *qp, bool allowed);
 void weft_qp_raise(struct weft_qp *qp, enum ib_event_type type);
-bool weft_qp_run_local_wqe(struct weft_qp *qp,
-			   const struct weft_send_entry *entry);
+bool weft_qp_run_local_wqe(struct weft_qp *qp, struct weft_send_wqe *wqe);
 void weft_qp_flush(struct weft_qp *qp);
 void weft_qp_start_flushing(struct weft_qp *qp);
 void weft_qp_discard(struct weft_qp *qp);

@@ -246,6 +246,19 @@ void weft_cq_forget_qp(struct weft_cq *cq, struct ib_qp *qp)
 	spin_unlock_irq(&cq->lock);
 }
 
+static void fill_datagram_wc(struct ib_wc *wc,
+			     const struct weft_cq_entry *entry)
+{
+	wc->byte_len = weft_cq_entry_length(entry);
+	wc->src_qp = weft_cq_entry_src_qp(entry);
+	wc->wc_flags |= IB_WC_GRH | IB_WC_WITH_NETWORK_HDR_TYPE;
+	wc->network_hdr_type = entry->flags & WEFT_WC_IPV4 ? RDMA_NETWORK_IPV4 :
+							     RDMA_NETWORK_IPV6;
+	wc->vlan_id = entry->timestamp;
+	if (wc->vlan_id != WEFT_NO_VLAN)
+		wc->wc_flags |= IB_WC_WITH_VLAN;
+}
+
 static void fill_wc(struct ib_wc *wc, const struct kernel_entry *slot)
 {
 	*wc = (struct ib_wc){
@@ -261,6 +274,8 @@ static void fill_wc(struct ib_wc *wc, const struct kernel_entry *slot)
 		wc->wc_flags |= IB_WC_WITH_IMM;
 	if (slot->entry.flags & WEFT_WC_WITH_INV)
 		wc->wc_flags |= IB_WC_WITH_INVALIDATE;
+	if (slot->entry.flags & WEFT_WC_GRH)
+		fill_datagram_wc(wc, &slot->entry);
 }
 
 int weft_cq_poll(struct ib_cq *ibcq, int count, struct ib_wc *wc)

@@ -5,6 +5,12 @@
 
 #include "queue/ring.h"
 
+/*
+ * A kernel consumer's CQ has no timestamps. For a datagram, that field of its
+ * entries holds the VLAN's id instead, or this value.
+ */
+#define WEFT_NO_VLAN 0xffff
+
 struct weft_cq {
 	struct ib_cq ibcq;
 	bool timestamps;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Receive queues: hands receive WQEs to receivers, in turn if they have had to
- * wait. rdmap/receive.c takes WQEs, and verbs/ rings the doorbell.
+ * wait. rdmap/ and datagram/ take WQEs, and verbs/ rings the doorbell.
  */
 #include "queue/rq.h"
 
@@ -80,12 +80,10 @@ static void report_limit(struct ib_srq *srq)
 		srq->event_handler(&event, srq->srq_context);
 }
 
-/*
- * Copies the next receive into @entry, which has room for the ring's stride.
- * If there is none, @waiter joins the line and is woken when its turn comes.
- */
-enum weft_take weft_rq_take(struct weft_rq *rq, struct weft_waiter *waiter,
-			    struct weft_recv_entry *entry, u32 *length)
+static __always_inline enum weft_take take(struct weft_rq *rq,
+					   struct weft_waiter *waiter,
+					   struct weft_recv_entry *entry,
+					   u32 *length, u32 needed)
 {
 	struct weft_ring *ring = &rq->ring;
 	enum weft_take result;
@@ -97,11 +95,14 @@ enum weft_take weft_rq_take(struct weft_rq *rq, struct weft_waiter *waiter,
 		result = WEFT_TAKE_CORRUPT;
 	} else if (!may_take(rq, waiter)) {
 		result = WEFT_TAKE_EMPTY;
+	} else if (weft_recv_copy(entry, weft_ring_entry(ring, rq->tail),
+				  ring->stride, length)) {
+		result = WEFT_TAKE_MALFORMED;
 	} else {
-		result = weft_recv_copy(entry, weft_ring_entry(ring, rq->tail),
-					ring->stride, length) ?
-				 WEFT_TAKE_MALFORMED :
-				 WEFT_TAKE_GOOD;
+		result = *length < needed ? WEFT_TAKE_TOO_SHORT :
+					    WEFT_TAKE_GOOD;
+	}
+	if (result < WEFT_TAKE_EMPTY) {
 		weft_ring_consumed(ring, ++rq->tail);
 		low = rq->limit && posted(rq) < rq->limit;
 		if (low)
@@ -112,6 +113,25 @@ enum weft_take weft_rq_take(struct weft_rq *rq, struct weft_waiter *waiter,
 	if (low)
 		report_limit(rq->srq);
 	return result;
+}
+
+/*
+ * Copies the next receive into @entry, which has room for the ring's stride.
+ * If there is none, @waiter joins the line and is woken when its turn comes.
+ */
+enum weft_take weft_rq_take(struct weft_rq *rq, struct weft_waiter *waiter,
+			    struct weft_recv_entry *entry, u32 *length)
+{
+	return take(rq, waiter, entry, length, 0);
+}
+
+/* The same without waiting, and only if the receive holds @needed bytes. */
+enum weft_take weft_rq_take_fitting(struct weft_rq *rq,
+				    struct weft_recv_entry *entry, u32 needed)
+{
+	u32 length;
+
+	return take(rq, NULL, entry, &length, needed);
 }
 
 /* Afterwards @waiter is not woken again. */

@@ -33,6 +33,7 @@ enum weft_take {
 	WEFT_TAKE_MALFORMED, /* taken, and to be completed with an error */
 	WEFT_TAKE_EMPTY,
 	WEFT_TAKE_CORRUPT,
+	WEFT_TAKE_TOO_SHORT, /* not taken */
 };
 
 static inline u32 weft_rq_max_sge(const struct weft_rq *rq)
@@ -44,6 +45,8 @@ static inline u32 weft_rq_max_sge(const struct weft_rq *rq)
 void weft_rq_init(struct weft_rq *rq, struct ib_pd *pd, struct ib_srq *srq);
 enum weft_take weft_rq_take(struct weft_rq *rq, struct weft_waiter *waiter,
 			    struct weft_recv_entry *entry, u32 *length);
+enum weft_take weft_rq_take_fitting(struct weft_rq *rq,
+				    struct weft_recv_entry *entry, u32 needed);
 void weft_rq_leave(struct weft_rq *rq, struct weft_waiter *waiter);
 u32 weft_rq_posted(struct weft_rq *rq);
 void weft_rq_doorbell(struct weft_rq *rq);

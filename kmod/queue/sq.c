@@ -76,6 +76,7 @@ struct weft_send_wqe *weft_sq_current(struct weft_sq *sq)
 
 	INIT_LIST_HEAD(&wqe->rd_atomic);
 	wqe->msn = 0;
+	wqe->registered = false;
 	wqe->status = statuses[weft_send_copy(&wqe->entry,
 					      weft_ring_entry(ring, sq->next),
 					      ring->stride, !ring->umem,
@@ -280,6 +281,20 @@ u32 weft_sq_rewind(struct weft_sq *sq, bool *within_wqe)
 	*within_wqe = sq->acked_messages != sq->delivered_messages;
 	spin_unlock_bh(&sq->lock);
 	return sq->sent_messages;
+}
+
+/*
+ * For a queue without a connection: completes all WQEs that have been framed or
+ * skipped. The counts of messages stay, since on UC a later connection may still
+ * acknowledge some of them.
+ */
+void weft_sq_abandon(struct weft_sq *sq)
+{
+	spin_lock_bh(&sq->lock);
+	sq->delivered = sq->next;
+	sq->unacked_end = sq->next;
+	complete_finished(sq);
+	spin_unlock_bh(&sq->lock);
 }
 
 static void forget_outstanding(struct weft_sq *sq)

@@ -11,7 +11,8 @@
 struct weft_send_wqe {
 	/* In the queue's @rd_atomics while its response is awaited. */
 	struct list_head rd_atomic;
-	enum ib_wc_status status;
+	u8 status; /* enum ib_wc_status */
+	bool registered; /* a REG_MR has been carried out, and is not repeated */
 	u32 length;
 	u32 msn;
 	/* With Acks: the count of messages that includes this WQE's last. */
@@ -114,6 +115,7 @@ int weft_sq_ack(struct weft_sq *sq, u32 messages);
 bool weft_sq_all_acked(struct weft_sq *sq, u32 messages);
 u64 weft_sq_delivered_weight(struct weft_sq *sq);
 u32 weft_sq_rewind(struct weft_sq *sq, bool *within_wqe);
+void weft_sq_abandon(struct weft_sq *sq);
 void weft_sq_flush(struct weft_sq *sq);
 void weft_sq_discard(struct weft_sq *sq);
 

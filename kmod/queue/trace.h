@@ -50,7 +50,7 @@ TRACE_EVENT(weft_completion,
 	TP_fast_assign(
 		__entry->wr_id = WEFT_TRACE_WR_ID(qp, completion->wr_id);
 		__entry->qpn = qp->qp_num;
-		__entry->length = completion->status ? 0 : completion->byte_len;
+		__entry->length = completion->status ? 0 : weft_cq_entry_length(completion);
 		__entry->opcode = completion->opcode;
 		__entry->status = completion->status;
 	),

@@ -32,6 +32,8 @@ void weft_acks_update_ord(struct weft_rdmap *rdmap)
 
 	rdmap->agreed.ord = min_t(u16, rdmap->acks.peer_ird,
 				  rdmap->qp->attr.max_rd_atomic ?: 1);
+	if (weft_qp_is_uc(rdmap->qp))
+		rdmap->agreed.ord = 0;
 }
 
 /*
@@ -50,6 +52,7 @@ void weft_acks_init(struct weft_rdmap *rdmap, u16 features, u16 peer_ird,
 	rdmap->acks.peer_receive_psn = peer_receive_psn;
 	rdmap->acks.received_at = jiffies;
 	rdmap->acks.opening = true;
+	rdmap->acks.comm_est_due = rdmap->qp->announces_first_request;
 	rdmap->acks.weight_limit = U64_MAX;
 	weft_acks_update_ord(rdmap);
 }
@@ -76,20 +79,29 @@ void weft_acks_count(struct weft_rdmap *rdmap)
 	const struct weft_segment *segment = &rdmap->rx.parser.segment;
 	struct weft_acks *acks = &rdmap->acks;
 
-	if (!segment->last || !weft_segment_is(segment, WEFT_REQUESTS) ||
-	    acks->rnr_dropping)
+	if (!segment->last || !weft_segment_is(segment, WEFT_REQUESTS))
 		return;
+	if (unlikely(acks->rnr_dropping)) {
+		if (!weft_qp_is_uc(rdmap->qp))
+			return;
+		acks->rnr_dropping = false;
+	}
 	/* Pairs with compose_ack(): the data is placed before it is acknowledged. */
 	smp_store_release(&acks->accepted, acks->accepted + 1);
 	acks->changed = true;
 }
 
-/* The current request has found no receive WQE. */
+/*
+ * The current request has found no receive WQE. UC drops it and acknowledges it,
+ * where RC asks for it again.
+ */
 void weft_acks_rnr_nak(struct weft_rdmap *rdmap)
 {
 	struct weft_acks *acks = &rdmap->acks;
 
 	acks->rnr_dropping = true;
+	if (weft_qp_is_uc(rdmap->qp))
+		return;
 	/* Pairs with compose_ack(), which must send the final @accepted with it. */
 	smp_store_release(&acks->rnr_naks, acks->rnr_naks + 1);
 	acks->changed = true;
@@ -140,10 +152,28 @@ enum weft_fault weft_acks_receive_resume(struct weft_rdmap *rdmap)
 {
 	struct weft_acks *acks = &rdmap->acks;
 
-	if (!acks->rnr_dropping || READ_ONCE(acks->grants) != acks->rnr_naks)
+	if (!acks->rnr_dropping || READ_ONCE(acks->grants) != acks->rnr_naks ||
+	    weft_qp_is_uc(rdmap->qp))
 		return WEFT_FAULT_STREAM;
 	acks->rnr_dropping = false;
 	return WEFT_FAULT_NONE;
+}
+
+/*
+ * Tells the consumer that its peer is sending, in case ib_cm's RTU has been lost
+ * (IBA 12.9.7). A kernel consumer that accepts is in RTS by then, and has sent
+ * nothing.
+ */
+static void announce_first_request(struct weft_rdmap *rdmap)
+{
+	struct weft_qp *qp = rdmap->qp;
+
+	if (!rdmap->acks.accepted)
+		return;
+	rdmap->acks.comm_est_due = false;
+	if (READ_ONCE(qp->state) == IB_QPS_RTR ||
+	    (qp->domain.kernel && !READ_ONCE(qp->sq.sent_messages)))
+		weft_qp_raise(qp, IB_EVENT_COMM_EST);
 }
 
 /* After a run of received data, asks the transmitter for an Ack if one is due. */
@@ -162,6 +192,8 @@ void weft_acks_receive_done(struct weft_rdmap *rdmap)
 			return;
 		WRITE_ONCE(acks->progress_acks, acks->progress_acks + 1);
 	}
+	if (unlikely(acks->comm_est_due))
+		announce_first_request(rdmap);
 	acks->changed = false;
 	acks->changed_at = now;
 	rdmap->rx.kick_due = true;
@@ -207,6 +239,8 @@ static void rewind(struct weft_rdmap *rdmap)
 	struct weft_sq *sq = &rdmap->qp->sq;
 
 	tx->messages = weft_sq_rewind(sq, &tx->immediate_due);
+	/* On UC that Write may have been an abandoned WQE's. */
+	tx->immediate_due &= !weft_qp_is_uc(rdmap->qp);
 	tx->weight = weft_sq_delivered_weight(sq);
 	if (tx->source == WEFT_SOURCE_REQUEST)
 		tx->source = WEFT_SOURCE_NONE;
@@ -318,10 +352,12 @@ bool weft_acks_may_start(struct weft_rdmap *rdmap, struct weft_send_wqe *wqe)
 	}
 	/*
 	 * An RNR NAK rewinds the send queue, but a local WQE cannot be undone.
-	 * So it runs only once all earlier messages are acknowledged.
+	 * So it runs only once all earlier messages are acknowledged. A REG_MR
+	 * takes nothing away from those, and need not wait.
 	 */
 	if (weft_send_is_local(&wqe->entry))
-		return weft_sq_all_acked(&rdmap->qp->sq, rdmap->tx.messages);
+		return wqe->entry.opcode == WEFT_WR_REG_MR ||
+		       weft_sq_all_acked(&rdmap->qp->sq, rdmap->tx.messages);
 	if (READ_ONCE(rdmap->qp->state) == IB_QPS_RTS &&
 	    attr->sq_psn != acks->peer_receive_psn)
 		wqe->status = IB_WC_RETRY_EXC_ERR;

@@ -370,7 +370,7 @@ static enum weft_progress compose_rd_atomic(struct weft_rdmap *rdmap,
 static enum weft_progress run_local_wqe(struct weft_rdmap *rdmap,
 					struct weft_send_wqe *wqe)
 {
-	if (!weft_qp_run_local_wqe(rdmap->qp, &wqe->entry))
+	if (!weft_qp_run_local_wqe(rdmap->qp, wqe))
 		return fail_request(rdmap, wqe, IB_WC_MW_BIND_ERR);
 	return finish_request(rdmap, wqe);
 }

@@ -125,6 +125,7 @@ struct weft_receiver {
 	/* For a Send that has found no receive WQE. */
 	unsigned long wait_until;
 	struct weft_waiter waiter;
+	struct weft_waiter *rq_waiter; /* @waiter, or NULL if it never waits */
 	struct delayed_work wait_work;
 
 	/* Our Read or atomic whose response is arriving. */
@@ -156,7 +157,9 @@ struct weft_acks {
 	u8 rnr_naks;
 	u8 grants; /* RNR NAKs that have got a WQE; under the RQ's lock */
 	u8 progress_acks; /* raised to force an Ack that repeats the last */
-	bool rnr_dropping; /* requests are dropped until the peer's Resume */
+	/* Requests are dropped until the peer's Resume, or on UC for one message. */
+	bool rnr_dropping;
+	bool comm_est_due; /* the first request raises IB_EVENT_COMM_EST */
 	bool changed;
 	unsigned long changed_at;
 

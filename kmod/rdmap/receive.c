@@ -319,7 +319,7 @@ static enum weft_fault wait_for_receive(struct weft_rdmap *rdmap)
 static enum weft_fault take_receive(struct weft_rdmap *rdmap)
 {
 	struct weft_receiver *rx = &rdmap->rx;
-	enum weft_take take = weft_rq_take(rdmap->qp->rq, &rx->waiter,
+	enum weft_take take = weft_rq_take(rdmap->qp->rq, rx->rq_waiter,
 					   rx->receive, &rx->receive_length);
 
 	if (take == WEFT_TAKE_EMPTY)
@@ -617,6 +617,7 @@ int weft_receive_init(struct weft_rdmap *rdmap)
 	rx->receive_mem.domain.pd = qp->rq->pd;
 	INIT_LIST_HEAD(&rx->waiter.node);
 	rx->waiter.wake = wake_waiter;
+	rx->rq_waiter = weft_qp_is_uc(qp) ? NULL : &rx->waiter;
 	INIT_DELAYED_WORK(&rx->wait_work, wait_work);
 	return 0;
 }

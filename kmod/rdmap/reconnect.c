@@ -44,6 +44,7 @@ void weft_rdmap_resume(struct weft_rdmap *rdmap, struct weft_rdmap *old)
 	lockdep_assert_held(&rdmap->qp->send_mutex);
 
 	acks->resumed = true;
+	acks->comm_est_due = old->acks.comm_est_due;
 	acks->accepted = old->acks.accepted;
 	acks->answered = old->acks.answered;
 	acks->first_answered = old->acks.answered;

@@ -21,7 +21,7 @@ weft_rendezvous_address(const struct weft_rendezvous *rv,
 	((struct sockaddr_in *)&address)->sin_port = htons(port);
 	if (address.ss_family == AF_INET6 &&
 	    rdma_link_local_addr(&v6->sin6_addr))
-		v6->sin6_scope_id = READ_ONCE(rv->qp->link->netdev->ifindex);
+		v6->sin6_scope_id = rv->ifindex;
 	return address;
 }
 
@@ -32,6 +32,7 @@ static const char *check_request(const struct weft_rendezvous *rv,
 	static const char *const causes[] = {
 		[WEFT_HELLO_WRONG_QP] = "the QP waits for another QP number",
 		[WEFT_HELLO_WRONG_PSN] = "the QP waits for another PSN",
+		[WEFT_HELLO_WRONG_TYPE] = "one QP is RC and one is UC",
 	};
 	union ib_gid gid;
 
@@ -225,7 +226,7 @@ void weft_rendezvous_dial(struct weft_rendezvous *rv)
 		return;
 	rv->refused = false;
 	conn->initiator = true;
-	conn->vrf = weft_link_vrf(rv->qp->link, rv->net, 0);
+	conn->vrf = weft_link_vrf(rv->qp->link, rv->net, rv->ifindex);
 	conn->to_self = !weft_rendezvous_compare(rv);
 	conn->local = weft_rendezvous_address(rv, &rv->gid, 0);
 	conn->remote = weft_rendezvous_address(rv, &rv->peer_gid, rv->port);

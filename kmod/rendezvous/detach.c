@@ -49,7 +49,8 @@ static bool qp_survives(const struct weft_conn *conn)
 	if (!conn->established || !weft_sq_is_busy(&qp->sq))
 		return true;
 	if (failure->error == -ETIMEDOUT)
-		return weft_rdmap_reconnects(rdmap) && !rdmap->acks.timed_out;
+		return weft_rdmap_reconnects(rdmap) &&
+		       (!rdmap->acks.timed_out || weft_qp_is_uc(qp));
 	return !failure->from_peer;
 }
 

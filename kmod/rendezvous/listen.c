@@ -20,13 +20,10 @@ static void incoming(void *owner, struct weft_stream *stream)
 }
 
 static struct weft_rendezvous_listener *
-open_listener(struct weft_link *link, struct net *net,
+open_listener(struct weft_link *link, struct net *net, int vrf,
 	      const struct sockaddr_storage *address)
 {
-	struct weft_port_options options = {
-		.vrf = weft_link_vrf(link, net, 0),
-		.v6only = true,
-	};
+	struct weft_port_options options = { .vrf = vrf, .v6only = true };
 	struct weft_rendezvous_listener *listener;
 	struct weft_port *port;
 
@@ -35,6 +32,7 @@ open_listener(struct weft_link *link, struct net *net,
 		return ERR_PTR(-ENOMEM);
 	listener->link = link;
 	listener->net = net;
+	listener->vrf = vrf;
 	listener->address = *address;
 	weft_half_open_init(&listener->half_open);
 	port = weft_socket_listen(net, address, &options, incoming, listener);
@@ -51,13 +49,13 @@ open_listener(struct weft_link *link, struct net *net,
 }
 
 static struct weft_rendezvous_listener *
-find_listener(struct weft_link *link, struct net *net,
+find_listener(struct weft_link *link, struct net *net, int vrf,
 	      const struct sockaddr_storage *address)
 {
 	struct weft_rendezvous_listener *listener;
 
 	list_for_each_entry(listener, &link->rendezvous_listeners, node)
-		if (net_eq(listener->net, net) &&
+		if (net_eq(listener->net, net) && listener->vrf == vrf &&
 		    !memcmp(&listener->address, address, sizeof(*address)))
 			return listener;
 	return NULL;
@@ -65,14 +63,15 @@ find_listener(struct weft_link *link, struct net *net,
 
 /* The listener holds no reference on @net: each of its users does. */
 static struct weft_rendezvous_listener *
-get_listener(struct weft_link *link, struct net *net,
+get_listener(struct weft_link *link, struct net *net, int ifindex,
 	     const struct sockaddr_storage *address)
 {
+	int vrf = weft_link_vrf(link, net, ifindex);
 	struct weft_rendezvous_listener *listener;
 
 	mutex_lock(&link->rendezvous_mutex);
-	listener = find_listener(link, net, address) ?:
-			   open_listener(link, net, address);
+	listener = find_listener(link, net, vrf, address) ?:
+			   open_listener(link, net, vrf, address);
 	if (!IS_ERR(listener))
 		listener->users++;
 	mutex_unlock(&link->rendezvous_mutex);
@@ -127,7 +126,7 @@ int weft_rendezvous_listen(struct weft_rendezvous *rv)
 
 	if (rv->listener || !weft_rendezvous_compare(rv))
 		return 0;
-	listener = get_listener(link, rv->net, &address);
+	listener = get_listener(link, rv->net, rv->ifindex, &address);
 	if (IS_ERR(listener))
 		return PTR_ERR(listener);
 	rv->listener = listener;

@@ -15,6 +15,7 @@ struct weft_rendezvous_listener {
 	struct list_head node;
 	struct weft_link *link;
 	struct net *net;
+	int vrf;
 	struct sockaddr_storage address;
 	struct weft_port *port;
 	struct weft_half_open half_open;
@@ -52,6 +53,7 @@ struct weft_rendezvous {
 	struct net *net; /* NULL unless the QP has named a peer */
 	struct weft_rendezvous_listener *listener; /* NULL unless it listens */
 	struct weft_peer_host *host; /* kept for as long as a connection may be */
+	int ifindex; /* of the netdev that has @gid */
 	union ib_gid gid;
 	union ib_gid peer_gid;
 	struct weft_hello hello;
@@ -123,7 +125,8 @@ weft_rendezvous_state(const struct weft_rendezvous *rv)
 }
 
 /* unconnected.c */
-int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
+int weft_rendezvous_start(struct weft_qp *qp,
+			  const struct weft_local_address *local,
 			  const struct ib_qp_attr *attr);
 void weft_rendezvous_enter_rts(struct weft_qp *qp, bool from_rtr);
 void weft_rendezvous_stop(struct weft_qp *qp);

@@ -12,9 +12,10 @@
 /*
  * Carries out the local WQEs at the head of the send queue. Returns the first WQE
  * that needs the peer or has failed, NULL if there is none, or an error if the
- * ring is corrupt.
+ * ring is corrupt. With @drop, the others complete too, without being sent.
  */
-static struct weft_send_wqe *run_local_wqes(struct weft_rendezvous *rv)
+static struct weft_send_wqe *run_local_wqes(struct weft_rendezvous *rv,
+					    bool drop)
 {
 	struct weft_sq *sq = &rv->qp->sq;
 
@@ -24,16 +25,17 @@ static struct weft_send_wqe *run_local_wqes(struct weft_rendezvous *rv)
 	for (u32 left = sq->ring.slots; left; left--) {
 		struct weft_send_wqe *wqe = weft_sq_current(sq);
 
-		if (IS_ERR_OR_NULL(wqe) || wqe->status ||
-		    !weft_send_is_local(&wqe->entry))
+		if (IS_ERR_OR_NULL(wqe) || wqe->status)
 			return wqe;
-		if (!weft_qp_run_local_wqe(rv->qp, &wqe->entry)) {
+		if (!weft_send_is_local(&wqe->entry)) {
+			if (!drop)
+				return wqe;
+		} else if (!weft_qp_run_local_wqe(rv->qp, wqe)) {
 			wqe->status = IB_WC_MW_BIND_ERR;
 			return wqe;
 		}
-		wqe->message = sq->acked_messages;
 		weft_sq_advance(sq);
-		weft_sq_await_ack(sq, wqe->message);
+		weft_sq_abandon(sq);
 		WRITE_ONCE(rv->wqe_waiting, false);
 		cond_resched();
 	}
@@ -90,6 +92,25 @@ static bool is_active(const struct weft_rendezvous *rv)
 		weft_rendezvous_state(rv) == WEFT_ASSOC_SUSPENDED);
 }
 
+/*
+ * On UC, a peer that has left or cannot be reached is no error: what was meant
+ * for it is dropped. Returns the WQE that remains, as run_local_wqes() does.
+ */
+static struct weft_send_wqe *drop_if_unreachable(struct weft_rendezvous *rv,
+						 struct weft_send_wqe *wqe)
+{
+	if (IS_ERR_OR_NULL(wqe) || wqe->status)
+		return wqe;
+	if (weft_assoc_rights(rv->assoc.state)) {
+		if (!wqe_timed_out(rv))
+			return wqe;
+		report_unreachable(rv);
+	}
+	weft_sq_abandon(&rv->qp->sq);
+	WRITE_ONCE(rv->wqe_waiting, false);
+	return run_local_wqes(rv, true);
+}
+
 /* Does the transmitter's job, if there is none. Returns false if the QP fails. */
 static bool serve_send_queue(struct weft_rendezvous *rv)
 {
@@ -103,12 +124,14 @@ static bool serve_send_queue(struct weft_rendezvous *rv)
 		mutex_unlock(&qp->send_mutex);
 		return true;
 	}
-	wqe = run_local_wqes(rv);
+	wqe = run_local_wqes(rv, false);
+	if (weft_qp_is_uc(qp))
+		wqe = drop_if_unreachable(rv, wqe);
 	sound = weft_cq_notify(qp->sq.cq) && !IS_ERR(wqe);
 	if (!sound) {
 		weft_qp_raise(qp, IB_EVENT_QP_FATAL);
 	} else if (wqe) {
-		if (!wqe->status && wqe_timed_out(rv)) {
+		if (!wqe->status && !weft_qp_is_uc(qp) && wqe_timed_out(rv)) {
 			wqe->status = IB_WC_RETRY_EXC_ERR;
 			report_unreachable(rv);
 		}
@@ -207,8 +230,9 @@ static struct weft_rendezvous *create(struct weft_qp *qp)
 	return rv;
 }
 
-/* For the move to RTR. The QP listens on @gid for the peer that @attr names. */
-int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
+/* For the move to RTR. The QP listens on @local for the peer that @attr names. */
+int weft_rendezvous_start(struct weft_qp *qp,
+			  const struct weft_local_address *local,
 			  const struct ib_qp_attr *attr)
 {
 	struct weft_rendezvous *rv = qp->rendezvous ?: create(qp);
@@ -222,11 +246,13 @@ int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 	rv->host = weft_peer_host_get(qp->link, &attr->ah_attr.grh.dgid);
 	if (!rv->host)
 		return -ENOMEM;
-	rv->gid = *gid;
+	memcpy(&rv->gid, &local->gid, sizeof(rv->gid));
+	rv->ifindex = local->ifindex;
 	rv->peer_gid = attr->ah_attr.grh.dgid;
 	rv->port = READ_ONCE(qp->link->settings.rendezvous_port);
 	rv->hello = (struct weft_hello){
-		.features = WEFT_FEATURES,
+		.features = WEFT_FEATURES |
+			    (weft_qp_is_uc(qp) ? WEFT_FEATURE_UC : 0),
 		.to_qp = attr->dest_qp_num,
 		.from_qp = qp->ibqp.qp_num,
 		.receive_psn = attr->rq_psn & WEFT_NUMBER_MASK,
@@ -237,14 +263,8 @@ int weft_rendezvous_start(struct weft_qp *qp, const union ib_gid *gid,
 	rv->cause = "no answer";
 	rv->refused = false;
 
-	rcu_read_lock();
-	rv->net = maybe_get_net(dev_net(qp->link->netdev));
-	rcu_read_unlock();
-	if (!rv->net)
-		return -ENODEV;
+	rv->net = get_net(local->net);
 	weft_assoc_step(&rv->assoc, WEFT_ASSOC_START);
-	/* On an iWARP device, perftest's server sends credits and stays in RTR. */
-	WRITE_ONCE(qp->send_in_rtr, true);
 	err = weft_rendezvous_listen(rv);
 	if (err)
 		weft_rendezvous_stop(qp);

@@ -7,38 +7,11 @@
 
 #include "verbs/verbs.h"
 
-#define FALLBACK(why) (WEFT_OFFLOADED + WEFT_FALLBACK_##why)
-
-static const struct rdma_stat_desc descriptions[WEFT_COUNTERS] = {
-	[WEFT_SENT_MESSAGES].name = "sent_messages",
-	[WEFT_SENT_BYTES].name = "sent_bytes",
-	[WEFT_RECEIVED_MESSAGES].name = "received_messages",
-	[WEFT_RECEIVED_BYTES].name = "received_bytes",
-	[WEFT_CONNECTS].name = "connects",
-	[WEFT_ACCEPTS].name = "accepts",
-	[WEFT_SETUP_FAILURES].name = "setup_failures",
-	[WEFT_CONNECTION_FAILURES].name = "connection_failures",
-	[WEFT_CRC_ERRORS].name = "crc_errors",
-	[WEFT_SENT_TERMINATES].name = "sent_terminates",
-	[WEFT_RECEIVED_TERMINATES].name = "received_terminates",
-	[WEFT_RECEIVE_WAITS].name = "receive_waits",
-	[WEFT_RECONNECTS].name = "reconnects",
-	[WEFT_OFFLOADED].name = "offloaded",
-	[FALLBACK(OFF)].name = "fallback_off",
-	[FALLBACK(IPV6)].name = "fallback_ipv6",
-	[FALLBACK(NAMESPACE)].name = "fallback_namespace",
-	[FALLBACK(IPSEC)].name = "fallback_ipsec",
-	[FALLBACK(LOCAL)].name = "fallback_local",
-	[FALLBACK(ROUTE)].name = "fallback_route",
-	[FALLBACK(ADAPTER)].name = "fallback_adapter",
-	[FALLBACK(RESOURCES)].name = "fallback_resources",
-	[FALLBACK(ARP)].name = "fallback_arp",
-	[FALLBACK(MISSED)].name = "fallback_missed",
-};
-
 static struct rdma_hw_stats *alloc_stats(struct ib_device *device, u32 port)
 {
-	return rdma_alloc_hw_stats_struct(descriptions, WEFT_COUNTERS, 0);
+	return rdma_alloc_hw_stats_struct(weft_counter_names,
+					  to_weft_link(device)->type->counters,
+					  0);
 }
 
 static int get_stats(struct ib_device *device, struct rdma_hw_stats *stats,
@@ -47,15 +20,15 @@ static int get_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 	struct weft_link *link = to_weft_link(device);
 	int cpu;
 
-	memset(stats->value, 0, sizeof(struct weft_counters));
+	memset(stats->value, 0, stats->num_counters * sizeof(*stats->value));
 	for_each_possible_cpu(cpu) {
 		struct weft_counters *counters = per_cpu_ptr(link->counters,
 							     cpu);
 
-		for (int i = 0; i < WEFT_COUNTERS; i++)
+		for (int i = 0; i < stats->num_counters; i++)
 			stats->value[i] += READ_ONCE(counters->value[i]);
 	}
-	return WEFT_COUNTERS;
+	return stats->num_counters;
 }
 
 static int put_agreed(struct sk_buff *msg, const struct weft_conn *conn)

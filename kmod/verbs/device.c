@@ -8,6 +8,8 @@
 static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 			struct ib_udata *udata)
 {
+	const struct weft_link_type *type = to_weft_link(device)->type;
+
 	if (udata && udata->inlen &&
 	    !ib_is_udata_cleared(udata, 0, udata->inlen))
 		return -EOPNOTSUPP;
@@ -46,6 +48,8 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 		.timestamp_mask = U64_MAX,
 		.hca_core_clock = NSEC_PER_MSEC, /* in kHz */
 	};
+	if (type->query_device)
+		type->query_device(attr);
 	return 0;
 }
 
@@ -79,24 +83,29 @@ static int query_port(struct ib_device *device, u32 port,
 		.active_mtu = ib_mtu_int_to_enum(READ_ONCE(link->netdev->mtu)),
 		.port_cap_flags = IB_PORT_CM_SUP,
 		.max_msg_sz = WEFT_MAX_MESSAGE,
-		.gid_tbl_len = WEFT_GIDS,
+		.gid_tbl_len = link->type->gids,
 		.pkey_tbl_len = 1,
 		.active_speed = link->speed,
 		.active_width = link->width,
 	};
+	if (link->type->query_port)
+		link->type->query_port(link, attr);
 	return 0;
 }
 
 static int get_port_immutable(struct ib_device *device, u32 port,
 			      struct ib_port_immutable *immutable)
 {
-	immutable->gid_tbl_len = WEFT_GIDS;
+	const struct weft_link_type *type = to_weft_link(device)->type;
+
+	immutable->gid_tbl_len = type->gids;
 	immutable->pkey_tbl_len = 1;
-	immutable->core_cap_flags = RDMA_CORE_PORT_IWARP;
+	immutable->core_cap_flags = type->core_cap_flags;
+	immutable->max_mad_size = type->max_mad_size;
 	return 0;
 }
 
-/* iWARP has no partitions, but rdma_cm asks for one to reach 127.0.0.1. */
+/* weft has no partitions, but ib_cm and rdma_cm ask for the default one. */
 static int query_pkey(struct ib_device *device, u32 port, u16 index, u16 *pkey)
 {
 	*pkey = IB_DEFAULT_PKEY_FULL;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The GID table, which the RDMA core and modify.c read, and which follows the
+ * An iWARP link's GID table, which the RDMA core and iwarp.c read, and which follows the
  * netdev's addresses. Each IP address keeps its slot for as long as it lasts. Slot
  * 0 repeats the most widely reachable one. Slot 1 has the first IPv4 address, as
  * programs for RoCE assume, or else repeats slot 0.
@@ -164,7 +164,8 @@ void weft_gids_refresh(struct net_device *netdev)
 	struct ib_device *device = ib_device_get_by_netdev(netdev, WEFT_DRIVER);
 
 	if (device &&
-	    !queue_work(weft_control_wq, &to_weft_link(device)->gids.work))
+	    (!rdma_protocol_iwarp(device, 1) ||
+	     !queue_work(weft_control_wq, &to_weft_link(device)->gids.work)))
 		ib_device_put(device);
 }
 

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Adds a link for "rdma link add", follows its netdev's state, and removes it
+ * Adds a link of either type for "rdma link add", follows its netdev's state, and removes it
  * when the netdev goes.
  */
-#include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <rdma/rdma_netlink.h>
@@ -13,18 +12,6 @@
 
 /* Keeps a netdev from getting two links at once. */
 static DEFINE_MUTEX(add_mutex);
-
-static int enable_link(struct ib_device *device)
-{
-	struct weft_link *link = to_weft_link(device);
-
-	if (!is_zero_ether_addr(link->mac) ||
-	    weft_core_matches_by_netdev(device))
-		return 0;
-	pr_err("weft: %s has no MAC address, by which this kernel's rdma_cm finds a link\n",
-	       link->netdev->name);
-	return -EOPNOTSUPP;
-}
 
 /*
  * All consumers have gone by now, but a connect request may still await its
@@ -37,6 +24,7 @@ static void release_link(struct ib_device *device)
 	weft_iwcm_abort_conn_reqs(link);
 	xa_destroy(&link->handles);
 	xa_destroy(&link->listening_qps);
+	xa_destroy(&link->datagram_qps);
 	xa_destroy(&link->regions.table);
 	free_percpu(link->counters);
 	dev_put(link->netdev);
@@ -46,15 +34,13 @@ static const struct ib_device_ops link_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = WEFT_DRIVER,
 	.uverbs_abi_ver = WEFT_ABI_VERSION,
-	.device_group = &weft_settings_group,
-	.enable_driver = enable_link,
 	.dealloc_driver = release_link,
 };
 
-static const struct ib_device_ops *const all_ops[] = {
-	&link_ops,    &weft_device_ops,	 &weft_context_ops, &weft_mr_ops,
-	&weft_cq_ops, &weft_qp_ops,	 &weft_srq_ops,	    &weft_post_ops,
-	&weft_cm_ops, &weft_counter_ops, &weft_gid_ops,
+static const struct ib_device_ops *const common_ops[] = {
+	&link_ops,     &weft_device_ops, &weft_context_ops,
+	&weft_mr_ops,  &weft_cq_ops,	 &weft_qp_ops,
+	&weft_srq_ops, &weft_post_ops,	 &weft_counter_ops,
 };
 
 static void read_mac(struct weft_link *link)
@@ -67,28 +53,24 @@ static void describe_device(struct weft_link *link)
 {
 	struct ib_device *device = &link->ibdev;
 
-	device->node_type = RDMA_NODE_RNIC;
+	device->node_type = link->type->node_type;
 	device->phys_port_cnt = 1;
 	device->num_comp_vectors = num_online_cpus();
 	device->local_dma_lkey = WEFT_STAG_LOCAL_DMA;
-	/*
-	 * weft's listeners are host sockets, so iwpmd need not reserve their
-	 * ports.
-	 */
-	device->iw_driver_flags = IW_F_NO_PORT_MAP;
-	strscpy(device->node_desc, "weft software iWARP",
+	strscpy(device->node_desc, link->type->description,
 		sizeof(device->node_desc));
-	strscpy(device->iw_ifname, link->netdev->name,
-		sizeof(device->iw_ifname));
 	if (is_zero_ether_addr(link->mac))
 		get_random_bytes(&device->node_guid, sizeof(device->node_guid));
 	else
 		addrconf_addr_eui48((u8 *)&device->node_guid, link->mac);
-	for (int i = 0; i < ARRAY_SIZE(all_ops); i++)
-		ib_set_device_ops(device, all_ops[i]);
+	for (int i = 0; i < ARRAY_SIZE(common_ops); i++)
+		ib_set_device_ops(device, common_ops[i]);
+	for (int i = 0; link->type->ops[i]; i++)
+		ib_set_device_ops(device, link->type->ops[i]);
 }
 
-static int create_link(const char *name, struct net_device *netdev)
+static int create_link(const struct weft_link_type *type, const char *name,
+		       struct net_device *netdev)
 {
 	struct weft_link *link = weft_alloc_device(sizeof(*link),
 						   dev_net(netdev));
@@ -98,6 +80,7 @@ static int create_link(const char *name, struct net_device *netdev)
 	if (!link)
 		return -ENOMEM;
 	dev_hold(netdev);
+	link->type = type;
 	link->netdev = netdev;
 	link->up = weft_netdev_is_up(netdev);
 	link->speed_stale = true;
@@ -107,12 +90,13 @@ static int create_link(const char *name, struct net_device *netdev)
 	xa_init_flags(&link->conn_reqs, XA_FLAGS_ALLOC);
 	weft_regions_init(&link->regions);
 	xa_init(&link->listening_qps);
+	xa_init(&link->datagram_qps);
 	mutex_init(&link->rendezvous_mutex);
 	INIT_LIST_HEAD(&link->rendezvous_listeners);
 	hash_init(link->peer_hosts);
 	read_mac(link);
 	describe_device(link);
-	weft_gids_init(link);
+	type->init(link);
 
 	link->counters = alloc_percpu(struct weft_counters);
 	err = link->counters ? ib_device_set_netdev(&link->ibdev, netdev, 1) :
@@ -146,11 +130,12 @@ static void follow_netdev(struct net_device *netdev, bool gone)
 	if (gone) {
 		ib_unregister_device_queued(device);
 	} else {
-		strscpy(device->iw_ifname, netdev->name,
-			sizeof(device->iw_ifname));
-		follow_state(to_weft_link(device));
-		read_mac(to_weft_link(device));
-		weft_gids_refresh(netdev);
+		struct weft_link *link = to_weft_link(device);
+
+		follow_state(link);
+		read_mac(link);
+		if (link->type->netdev_changed)
+			link->type->netdev_changed(link);
 	}
 	ib_device_put(device);
 }
@@ -175,8 +160,10 @@ static int on_netdev_event(struct notifier_block *block, unsigned long event,
 	return NOTIFY_DONE;
 }
 
-static int check_netdev(struct net_device *netdev)
+static int check_netdev(const struct weft_link_type *type,
+			struct net_device *netdev)
 {
+	const char *unfit = type->check_netdev(netdev);
 	struct ib_device *other = ib_device_get_by_netdev(netdev, WEFT_DRIVER);
 
 	if (other) {
@@ -185,22 +172,23 @@ static int check_netdev(struct net_device *netdev)
 		ib_device_put(other);
 		return -EEXIST;
 	}
-	if (netdev->type == ARPHRD_INFINIBAND) {
-		pr_err("weft: rdma_cm gives %s to its InfiniBand device alone\n",
-		       netdev->name);
+	if (unfit) {
+		pr_err("weft: %s cannot have a link of type %s: %s\n",
+		       netdev->name, type->name, unfit);
 		return -EOPNOTSUPP;
 	}
 	return 0;
 }
 
-static int add_link(const char *name, struct net_device *netdev)
+static int add_link(const struct weft_link_type *type, const char *name,
+		    struct net_device *netdev)
 {
 	struct net *net = dev_net(netdev);
 	bool gone;
 	int err;
 
 	mutex_lock(&add_mutex);
-	err = check_netdev(netdev) ?: create_link(name, netdev);
+	err = check_netdev(type, netdev) ?: create_link(type, name, netdev);
 	mutex_unlock(&add_mutex);
 	if (err)
 		return err;
@@ -221,9 +209,19 @@ static struct notifier_block netdev_notifier = {
 	.notifier_call = on_netdev_event,
 };
 
-static struct rdma_link_ops link_type = {
-	.type = "weft",
-	.newlink = add_link,
+static int add_iwarp_link(const char *name, struct net_device *netdev)
+{
+	return add_link(&weft_iwarp_link, name, netdev);
+}
+
+static int add_roce_link(const char *name, struct net_device *netdev)
+{
+	return add_link(&weft_roce_link, name, netdev);
+}
+
+static struct rdma_link_ops link_types[] = {
+	{ .type = "weft", .newlink = add_iwarp_link },
+	{ .type = "weft_roce", .newlink = add_roce_link },
 };
 
 int weft_links_init(void)
@@ -233,13 +231,15 @@ int weft_links_init(void)
 	if (err)
 		return err;
 	weft_gids_follow();
-	rdma_link_register(&link_type);
+	for (int i = 0; i < ARRAY_SIZE(link_types); i++)
+		rdma_link_register(&link_types[i]);
 	return 0;
 }
 
 void weft_links_exit(void)
 {
-	rdma_link_unregister(&link_type);
+	for (int i = 0; i < ARRAY_SIZE(link_types); i++)
+		rdma_link_unregister(&link_types[i]);
 	ib_unregister_driver(WEFT_DRIVER);
 	weft_gids_unfollow();
 	unregister_netdevice_notifier(&netdev_notifier);

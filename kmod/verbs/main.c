@@ -68,16 +68,23 @@ static int create_workqueues(void)
 
 static int __init weft_init(void)
 {
-	int err = create_workqueues() ?: weft_links_init();
+	int err = create_workqueues() ?: weft_udp_init();
 
 	if (err)
-		destroy_workqueues();
+		goto destroy_workqueues;
+	err = weft_links_init();
+	if (!err)
+		return 0;
+	weft_udp_exit();
+destroy_workqueues:
+	destroy_workqueues();
 	return err;
 }
 
 static void __exit weft_exit(void)
 {
 	weft_links_exit();
+	weft_udp_exit();
 	weft_orphans_exit();
 	destroy_workqueues();
 	weft_txbufs_exit();
@@ -89,3 +96,4 @@ module_exit(weft_exit);
 MODULE_DESCRIPTION("Software iWARP RNIC over kernel TCP sockets");
 MODULE_LICENSE("Dual BSD/GPL");
 MODULE_ALIAS_RDMA_LINK("weft");
+MODULE_ALIAS_RDMA_LINK("weft_roce");

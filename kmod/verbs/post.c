@@ -129,6 +129,25 @@ static int fill_send(const struct weft_sq *sq, struct weft_send_entry *entry,
 	return 0;
 }
 
+static int fill_datagram(const struct weft_sq *sq,
+			 struct weft_send_entry *entry,
+			 const struct ib_send_wr *wr)
+{
+	const struct ib_ud_wr *ud = ud_wr(wr);
+	const struct weft_ah *ah = container_of(ud->ah, struct weft_ah, ibah);
+	int err = -EINVAL;
+
+	if (wr->opcode == IB_WR_SEND || wr->opcode == IB_WR_SEND_WITH_IMM)
+		err = fill_send(sq, entry, wr);
+	if (err)
+		return err;
+	memcpy(entry->dgid, &ah->dgid, sizeof(entry->dgid));
+	entry->path = ah->path;
+	entry->path.qp_num = ud->remote_qpn;
+	entry->qkey = ud->remote_qkey;
+	return 0;
+}
+
 static int check_room(const struct weft_ring *ring, u32 head)
 {
 	if (!(READ_ONCE(ring->header->status) & WEFT_RING_OPEN))
@@ -148,9 +167,13 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 
 	spin_lock_irqsave(&sq->post_lock, flags);
 	for (head = sq->ring.header->head; wr; wr = wr->next, head++) {
-		err = check_room(&sq->ring, head) ?:
-			      fill_send(sq, weft_ring_entry(&sq->ring, head),
-					wr);
+		struct weft_send_entry *entry = weft_ring_entry(&sq->ring,
+								head);
+
+		err = check_room(&sq->ring, head);
+		if (!err)
+			err = qp->datagram ? fill_datagram(sq, entry, wr) :
+					     fill_send(sq, entry, wr);
 		if (err) {
 			*bad_wr = wr;
 			break;

@@ -2,8 +2,9 @@
 /*
  * The verbs that create, query and destroy a QP, as the RDMA core calls them.
  */
-#include "rendezvous/rendezvous.h"
 #include "verbs/verbs.h"
+
+#define GSI_QP 1
 
 static int create_send_ring(struct weft_qp *qp, const struct ib_qp_cap *cap,
 			    const struct weft_ring_desc *desc)
@@ -77,39 +78,47 @@ static void report_caps(const struct weft_qp *qp, struct ib_qp_cap *cap)
 static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		     struct ib_udata *udata)
 {
+	struct weft_link *link = to_weft_link(ibqp->device);
 	struct weft_qp *qp = to_weft_qp(ibqp);
 	int err;
 
-	if (init->qp_type != IB_QPT_RC || init->create_flags ||
-	    init->rwq_ind_tbl)
+	if (init->qp_type >= IB_QPT_MAX ||
+	    !(link->type->qp_types & BIT(init->qp_type)) ||
+	    init->create_flags || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
 	if (!init->send_cq || !init->recv_cq)
 		return -EINVAL;
 	if (init->srq && init->srq->srq_type != IB_SRQT_BASIC)
 		return -EINVAL;
 
-	qp->link = to_weft_link(ibqp->device);
+	qp->link = link;
+	qp->service = weft_service_of(init->qp_type);
 	err = create_queues(qp, init, udata);
-	if (!err) {
-		qp->handle = weft_handle_reserve(qp->link, udata);
-		err = qp->handle ? 0 : -ENOMEM;
+	if (err)
+		goto destroy_queues;
+	qp->handle = weft_handle_reserve(link, udata);
+	if (!qp->handle) {
+		err = -ENOMEM;
+		goto destroy_queues;
 	}
-	if (err) {
-		destroy_queues(qp);
-		return err;
-	}
-
-	ibqp->qp_num = qp->handle->number;
+	ibqp->qp_num = init->qp_type == IB_QPT_GSI ? GSI_QP :
+						     qp->handle->number;
 	weft_qp_init(qp);
-	/*
-	 * An iWARP QP takes receives as soon as it is created, so it starts in
-	 * INIT.
-	 */
-	weft_qp_set_state(qp, IB_QPS_INIT);
+	err = qp->service->create ? qp->service->create(qp) : 0;
+	if (err)
+		goto retire_handle;
+
+	weft_qp_set_state(qp, link->type->first_qp_state);
 	report_caps(qp, &init->cap);
 	qp->handle->qp = qp;
 	weft_handle_publish(qp->handle);
 	return 0;
+
+retire_handle:
+	weft_handle_retire(link, qp->handle);
+destroy_queues:
+	destroy_queues(qp);
+	return err;
 }
 
 /*
@@ -138,7 +147,7 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	mutex_unlock(&qp->control);
 
 	weft_handle_retire(qp->link, qp->handle);
-	weft_rendezvous_free(qp);
+	qp->service->free(qp);
 	weft_qp_exit(qp);
 	destroy_queues(qp);
 	return 0;
@@ -167,7 +176,7 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.cap = attr->cap,
 		.sq_sig_type = qp->sq.signal_all ? IB_SIGNAL_ALL_WR :
 						   IB_SIGNAL_REQ_WR,
-		.qp_type = IB_QPT_RC,
+		.qp_type = ibqp->qp_type,
 		.port_num = 1,
 	};
 	return 0;

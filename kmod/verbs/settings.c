@@ -3,7 +3,11 @@
  * A link's settings, and the sysfs files in /sys/class/infiniband/LINK/weft/
  * that show and change them.
  */
+#include "datagram/datagram.h"
 #include "verbs/verbs.h"
+
+/* Above Linux's ephemeral ports, so that no socket gets it by chance. */
+#define DATAGRAM_PORT 61791
 
 const struct weft_settings weft_default_settings = {
 	.crc = true,
@@ -19,6 +23,7 @@ const struct weft_settings weft_default_settings = {
 	.close_timeout_ms = 60 * MSEC_PER_SEC,
 	.receive_wait_ms = 2 * MSEC_PER_SEC,
 	.rendezvous_port = ROCE_V2_UDP_DPORT,
+	.datagram_port = DATAGRAM_PORT,
 };
 
 struct setting;
@@ -38,7 +43,7 @@ struct setting {
 	const char *const *words; /* ends with NULL */
 	u32 min;
 	u32 max;
-	void (*changed)(void);
+	void (*changed)(struct weft_link *link);
 };
 
 static int find_word(const char *const *words, const char *text)
@@ -76,6 +81,15 @@ static ssize_t format_number(const struct setting *setting, const void *value,
 			     char *text)
 {
 	return sysfs_emit(text, "%u\n", *(const u32 *)value);
+}
+
+/* A RoCE NIC or rxe would take what comes to UDP port 4791 for its own. */
+static int parse_udp_port(const struct setting *setting, char *text,
+			  void *value)
+{
+	int err = parse_number(setting, text, value);
+
+	return err ?: *(u32 *)value == ROCE_V2_UDP_DPORT ? -EINVAL : 0;
 }
 
 /* Word i stands for bit i. */
@@ -137,6 +151,8 @@ static ssize_t format_congestion(const struct setting *setting,
 static const struct syntax word = { sizeof(u32), parse_word, format_word };
 static const struct syntax number = { sizeof(u32), parse_number,
 				      format_number };
+static const struct syntax udp_port = { sizeof(u32), parse_udp_port,
+					format_number };
 static const struct syntax set = { sizeof(u32), parse_set, format_set };
 static const struct syntax algorithm = { WEFT_CONGESTION_NAME, parse_congestion,
 					 format_congestion };
@@ -187,8 +203,13 @@ static ssize_t setting_store(struct device *dev, struct device_attribute *attr,
 	       setting->syntax->size);
 	spin_unlock(&link->settings_lock);
 	if (setting->changed)
-		setting->changed();
+		setting->changed(link);
 	return length;
+}
+
+static void refresh_offload(struct weft_link *link)
+{
+	weft_offload_refresh();
 }
 
 #define SETTING(field, _syntax, _expected, ...)                  \
@@ -212,7 +233,7 @@ SETTING(crc, word, "on or off", .words = off_on);
 SETTING(extensions, word, "on or off", .words = off_on);
 SETTING(markers, word, "on or off", .words = off_on);
 SETTING(offload, word, "auto or off", .words = off_auto,
-	.changed = weft_offload_refresh);
+	.changed = refresh_offload);
 SETTING(frames, word, "auto, mss or large", .words = frame_sizes);
 SETTING(immediate, word, "auto, first or last", .words = halves);
 SETTING(rtr, set, "none, or a list of read, write and send",
@@ -226,8 +247,12 @@ SETTING(close_timeout_ms, number, "100 to 3600000", .min = 100,
 SETTING(receive_wait_ms, number, "0 to 3600000", .max = WEFT_MAX_WAIT_MS);
 SETTING(rendezvous_port, number, "1024 to 65535", .min = 1024, .max = U16_MAX);
 SETTING(congestion, algorithm, "default, or an algorithm that TCP has");
+SETTING(datagram_port, udp_port, "1024 to 65535, except 4791", .min = 1024,
+	.max = U16_MAX, .changed = weft_endpoints_rebind);
 
+/* An iWARP link has all but the first. */
 static struct attribute *attributes[] = {
+	&datagram_port_setting.attr.attr,
 	&crc_setting.attr.attr,
 	&extensions_setting.attr.attr,
 	&markers_setting.attr.attr,
@@ -246,7 +271,12 @@ static struct attribute *attributes[] = {
 	NULL,
 };
 
-const struct attribute_group weft_settings_group = {
+const struct attribute_group weft_iwarp_settings = {
+	.name = "weft",
+	.attrs = attributes + 1,
+};
+
+const struct attribute_group weft_roce_settings = {
 	.name = "weft",
 	.attrs = attributes,
 };

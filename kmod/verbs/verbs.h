@@ -25,6 +25,63 @@ struct weft_handle {
 	struct weft_rq *srq;
 };
 
+/* What differs between "type weft" and "type weft_roce". */
+struct weft_link_type {
+	const char *name;
+	const char *description;
+	u8 node_type;
+	u32 core_cap_flags;
+	u32 max_mad_size;
+	u32 gids;
+	u32 counters; /* it has this many of enum weft_counter */
+	u32 qp_types; /* a bit for each enum ib_qp_type */
+	enum ib_qp_state first_qp_state;
+	bool sends_in_rtr; /* in a rendezvous */
+	/* Verbs beyond those that both types have. The list ends with NULL. */
+	const struct ib_device_ops *const *ops;
+
+	/* Returns what is wrong with @netdev for this type, or NULL. */
+	const char *(*check_netdev)(const struct net_device *netdev);
+	/* Prepares a link that is about to be registered. */
+	void (*init)(struct weft_link *link);
+	/* Optional. The netdev's name, address or state has changed. Under RTNL. */
+	void (*netdev_changed)(struct weft_link *link);
+	/* Optional. Each adds to what both types report. */
+	void (*query_device)(struct ib_device_attr *attr);
+	void (*query_port)(struct weft_link *link, struct ib_port_attr *attr);
+	/* Moves a QP to any state but RESET and error, under its control mutex. */
+	int (*modify_qp)(struct weft_qp *qp, const struct ib_qp_attr *attr,
+			 int mask, enum ib_qp_state now, enum ib_qp_state next);
+	/*
+	 * Checks that a QP may start a rendezvous, and fills in its address from
+	 * @route. The caller has to put the namespace.
+	 */
+	int (*prepare_rendezvous)(struct weft_qp *qp,
+				  const struct ib_global_route *route,
+				  struct weft_local_address *local);
+};
+
+/*
+ * What differs between connected and datagram QPs as they pass through
+ * InfiniBand's states. All but @create and @free run under the control mutex.
+ */
+struct weft_transport_service {
+	int (*create)(struct weft_qp *qp); /* optional */
+	/* For the move to RTR. */
+	int (*start)(struct weft_qp *qp, const struct ib_qp_attr *attr);
+	void (*enter_rts)(struct weft_qp *qp, bool from_rtr); /* optional */
+	/* For a move to error or to RESET, from any state. */
+	void (*stop)(struct weft_qp *qp);
+	void (*free)(struct weft_qp *qp);
+};
+
+/* A kernel consumer's. The provider keeps a process's AHs to itself. */
+struct weft_ah {
+	struct ib_ah ibah;
+	union ib_gid dgid;
+	struct weft_ud_path path;
+};
+
 struct weft_context {
 	struct ib_ucontext ibcontext;
 	u64 id;
@@ -79,7 +136,14 @@ bool weft_gids_get_address(struct weft_link *link, u32 index,
 void weft_gids_follow(void);
 void weft_gids_unfollow(void);
 
+/* service.c */
+const struct weft_transport_service *weft_service_of(enum ib_qp_type type);
+
 /* modify.c */
+int weft_modify_refuse(struct weft_qp *qp, int err, const char *cause);
+int weft_modify_infiniband(struct weft_qp *qp, const struct ib_qp_attr *attr,
+			   int mask, enum ib_qp_state now,
+			   enum ib_qp_state next);
 int weft_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		   struct ib_udata *udata);
 void weft_modify_to_error(struct weft_qp *qp);
@@ -92,13 +156,16 @@ int weft_recv_ring_create(struct weft_ring *ring, struct ib_device *device,
 			  u32 max_depth, u32 sges);
 
 /* settings.c */
-extern const struct attribute_group weft_settings_group;
+extern const struct attribute_group weft_iwarp_settings;
+extern const struct attribute_group weft_roce_settings;
 extern const struct weft_settings weft_default_settings;
 
 /* link.c */
 int weft_links_init(void);
 void weft_links_exit(void);
 
+extern const struct weft_link_type weft_iwarp_link;
+extern const struct weft_link_type weft_roce_link;
 extern const struct ib_device_ops weft_cm_ops;
 extern const struct ib_device_ops weft_counter_ops;
 extern const struct ib_device_ops weft_cq_ops;

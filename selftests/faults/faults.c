@@ -228,7 +228,7 @@ static const struct test_case cases[] = {
 	{ "link/busy", test_removal, LINK },
 	{ "link/stopped", test_removal, LINK | STOPPED },
 	{ "link/by-its-owner", test_removal_by_owner, 0 },
-	{ "rdma_cm/link/connecting", test_removal_while_connecting, 0 },
+	{ "iw_cm/link/connecting", test_removal_while_connecting, 0 },
 	{ "link/restored", expect_healthy, 0 },
 	/* Each of these uses up the pair of namespaces. */
 	{ "last/netdev/busy", test_removal, NETDEV },

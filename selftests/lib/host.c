@@ -141,10 +141,20 @@ void host_netem(enum host host, const char *impairment)
 	applied[host] = true;
 }
 
+static const char *link_type(void)
+{
+	return getenv("driver") ?: "weft";
+}
+
+bool links_are_roce(void)
+{
+	return !strcmp(link_type(), "weft_roce");
+}
+
 void link_add(enum host host)
 {
-	host_run(host, "exec rdma link add %s type weft netdev %s",
-		 host_link(host), host_netdev(host));
+	host_run(host, "exec rdma link add %s type %s netdev %s",
+		 host_link(host), link_type(), host_netdev(host));
 }
 
 void link_delete(enum host host)

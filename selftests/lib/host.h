@@ -37,6 +37,8 @@ __printf(2, 3) void host_defer(enum host host, const char *format, ...);
 /* Applies netem, such as "delay 20ms", to what it sends until the case ends. */
 void host_netem(enum host host, const char *impairment);
 
+/* Are the links of type weft_roce? */
+bool links_are_roce(void);
 void link_add(enum host host);
 void link_delete(enum host host);
 /* It goes no later than @limit ms after @since, a reading of now_ms(). */

@@ -78,6 +78,12 @@ enum way_to_connect {
 
 enum way_to_connect way_to_connect(void);
 
+/* Only then are QPs iWARP's. Otherwise they follow InfiniBand's rules. */
+static inline bool connects_by_iw_cm(void)
+{
+	return way_to_connect() == BY_RDMA_CM && !links_are_roce();
+}
+
 /*
  * A client on HOST_A connected to a server on HOST_B. @options may be NULL.
  * Without rdma_cm, there is no listener and the ends have no ids.

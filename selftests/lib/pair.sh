@@ -140,7 +140,7 @@ pair_resources()
 	{ rdma resource show "$link_a" && rdma resource show "$link_b"; } | cut -d' ' -f2-
 }
 
-# pair_up DRIVER_A DRIVER_B: each is weft, siw or rxe. Replaces an earlier pair.
+# pair_up DRIVER_A DRIVER_B: each is weft, weft_roce, siw or rxe. Replaces an earlier pair.
 pair_up()
 {
 	net_up
@@ -218,7 +218,7 @@ link_get()
 listening()
 {
 	[ -n "$("in_$1" ss -Hltn "sport = :$2")" ] && return
-	[[ $link_a$link_b == *rxe* ]] &&
+	[[ $link_a$link_b == *@(rxe|roce)* ]] &&
 		[[ $("in_$1" rdma resource show cm_id) =~ LISTEN[^$'\n']*:$2\  ]]
 }
 

@@ -104,11 +104,12 @@ void check_no_event(const char *where, struct end *end)
 void check_down(const char *where, struct end *end)
 {
 	int64_t deadline = now_ms() + PATIENCE_MS;
+	bool told = end->id && !links_are_roce();
 
 	/* The disconnection is reported last, so no event is still on its way. */
-	if (end->id)
+	if (told)
 		check_cm_event(where, end, RDMA_CM_EVENT_DISCONNECTED);
-	while (!end->id && end_state(end) != IBV_QPS_ERR && now_ms() < deadline)
+	while (!told && end_state(end) != IBV_QPS_ERR && now_ms() < deadline)
 		usleep(1000);
 	check_eq(where, "the QP's state", end_state(end), IBV_QPS_ERR);
 	check_no_event(where, end);
@@ -117,7 +118,7 @@ void check_down(const char *where, struct end *end)
 void check_failed_alone(const char *where, struct end *end, struct end *peer)
 {
 	check_down(where, end);
-	if (peer->id) {
+	if (peer->id && !links_are_roce()) {
 		check_qp_event(where, peer, IBV_EVENT_QP_FATAL);
 		check_down(where, peer);
 		return;

@@ -26,7 +26,7 @@ struct ibv_qp_init_attr qp_like(const struct end *end);
 /* Does a Send or Write complete before the peer has accepted it? */
 static inline bool completes_early(void)
 {
-	return way_to_connect() == BY_RDMA_CM;
+	return connects_by_iw_cm();
 }
 
 struct buffer *buffer_allowing(struct end *end, size_t size, int access);
@@ -51,7 +51,7 @@ int right_for(enum ibv_wr_opcode opcode);
 #define expect_broken(pair) check_broken(HERE, pair)
 /* The end's connection is over, its QP is in error, and no event is left. */
 #define expect_down(end) check_down(HERE, end)
-/* An end has failed by its own mistake. Only rdma_cm tells its peer. */
+/* An end has failed by its own mistake. Only iw_cm tells its peer. */
 #define expect_failed_alone(end, peer) check_failed_alone(HERE, end, peer)
 /*
  * Posts a signalled request at the client, which must learn of the refusal

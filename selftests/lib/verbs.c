@@ -11,6 +11,8 @@ int verbs_main(const struct test_case *cases, size_t count, int argc,
 		ibv_free_device_list(devices);
 	if (way_to_connect() != BY_RDMA_CM)
 		ktap_leave_out("rdma_cm/*");
+	if (!connects_by_iw_cm())
+		ktap_leave_out("iw_cm/*");
 	return ktap_main(cases, count, argc, argv);
 }
 

@@ -7,7 +7,8 @@
 
 /*
  * As ktap_main(), but loads the providers once instead of in every case. Cases
- * named rdma_cm/... are about that way to connect, and run only with it.
+ * named rdma_cm/... are about that way to connect, and run only with it. Those
+ * named iw_cm/... also need an iWARP link.
  */
 int verbs_main(const struct test_case *cases, size_t count, int argc,
 	       char **argv);

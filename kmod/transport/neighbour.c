@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Finds the neighbour through which a reply to a datagram would leave.
+ * datagram/gsi.c calls it, in softirq context.
+ */
+#include <net/arp.h>
+#include <net/ip6_route.h>
+#include <net/route.h>
+
+#include "transport/udp.h"
+
+/* The table is NULL unless the route leads straight to the destination. */
+struct hop {
+	struct dst_entry *route;
+	struct neigh_table *table;
+	const void *address;
+	bool local;
+};
+
+static bool route4(struct net_device *netdev, const struct weft_ip_fields *ip,
+		   struct hop *hop)
+{
+	struct flowi4 flow = { .flowi4_oif = netdev->ifindex };
+	struct rtable *route;
+
+	hop->address = ip->source + 12;
+	memcpy(&flow.daddr, hop->address, sizeof(flow.daddr));
+	memcpy(&flow.saddr, ip->destination + 12, sizeof(flow.saddr));
+	route = ip_route_output_key(dev_net(netdev), &flow);
+	if (IS_ERR(route))
+		return false;
+	hop->route = &route->dst;
+	hop->table = route->rt_gw_family ? NULL : &arp_tbl;
+	hop->local = route->rt_type == RTN_LOCAL;
+	return true;
+}
+
+static bool route6(struct net_device *netdev, const struct weft_ip_fields *ip,
+		   struct hop *hop)
+{
+	struct flowi6 flow = { .flowi6_oif = netdev->ifindex };
+	u32 flags;
+
+	if (!IS_ENABLED(CONFIG_IPV6))
+		return false;
+	hop->address = ip->source;
+	memcpy(&flow.daddr, hop->address, sizeof(flow.daddr));
+	memcpy(&flow.saddr, ip->destination, sizeof(flow.saddr));
+	hop->route = ip6_route_output(dev_net(netdev), NULL, &flow);
+	if (hop->route->error) {
+		dst_release(hop->route);
+		return false;
+	}
+	flags = container_of(hop->route, struct rt6_info, dst)->rt6i_flags;
+	hop->table = flags & RTF_GATEWAY ? NULL : &nd_tbl;
+	hop->local = flags & RTF_LOCAL;
+	return true;
+}
+
+/*
+ * Returns the neighbour with a reference, NULL if a reply needs none, or an error
+ * if there is no route or no entry. Without @create only a gateway gets a new
+ * entry, so that forged sources cannot fill the table.
+ */
+struct neighbour *weft_reply_neighbour(struct net_device *netdev,
+				       const struct weft_ip_fields *ip,
+				       bool create)
+{
+	struct neighbour *neighbour;
+	struct hop hop;
+
+	if (!(ip->ipv4 ? route4(netdev, ip, &hop) : route6(netdev, ip, &hop)))
+		return ERR_PTR(-EHOSTUNREACH);
+	if (hop.local || hop.route->dev->flags & IFF_NOARP) {
+		dst_release(hop.route);
+		return NULL;
+	}
+	if (create || !hop.table)
+		neighbour = dst_neigh_lookup(hop.route, hop.address);
+	else
+		neighbour = neigh_lookup(hop.table, hop.address,
+					 hop.route->dev);
+	dst_release(hop.route);
+	return neighbour ?: ERR_PTR(-ENOENT);
+}

@@ -2,6 +2,7 @@
 /* The life of a completion queue. */
 #include <stdlib.h>
 
+#include "burst.h"
 #include "cq.h"
 
 #define TIMESTAMP_FIELDS                       \
@@ -105,6 +106,46 @@ int weft_cq_resize(struct ibv_cq *ibv_cq, int cqe)
 	weft_unlock(&cq->arm_lock);
 	weft_unlock(&cq->poll_lock);
 	return err;
+}
+
+/* A receive from an SRQ stays, since nothing else would give its buffer back. */
+static bool is_own_error(const struct weft_cq_entry *entry,
+			 const struct ibv_qp *qp)
+{
+	return entry->qp_num == qp->qp_num && entry->status &&
+	       !(qp->srq && entry->opcode & IBV_WC_RECV);
+}
+
+/*
+ * For a QP that has been reset: removes its failed completions, which a program
+ * that starts afresh does not expect. Hardware providers remove the successful
+ * ones too, but those may stand for data that has arrived.
+ */
+void weft_cq_forget_errors(struct ibv_cq *ibv_cq, const struct ibv_qp *qp)
+{
+	struct weft_cq *cq = to_weft_cq(ibv_cq);
+	bool polling = __atomic_load_n(&cq->poller, __ATOMIC_RELAXED) ==
+		       &weft_burst;
+	uint32_t tail, kept;
+
+	if (!polling)
+		weft_lock(&cq->poll_lock);
+	tail = cq->ring.header->tail;
+	kept = tail + weft_cq_pending(cq);
+	for (uint32_t i = kept; i != tail; i--) {
+		struct weft_cq_entry *entry = weft_ring_entry(&cq->ring, i - 1);
+		struct weft_cq_entry *slot = weft_ring_entry(&cq->ring,
+							     kept - 1);
+
+		if (is_own_error(entry, qp))
+			continue;
+		*slot = *entry;
+		kept--;
+	}
+	/* Pairs with the kernel's acquire before it fills the slots again. */
+	store_release(&cq->ring.header->tail, kept);
+	if (!polling)
+		weft_unlock(&cq->poll_lock);
 }
 
 int weft_cq_destroy(struct ibv_cq *ibv_cq)

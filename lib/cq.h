@@ -21,6 +21,7 @@ struct weft_cq {
 	struct weft_lock poll_lock;
 	struct weft_cq_entry current; /* of an extended poll */
 	int64_t wallclock_offset;
+	const void *poller; /* stands for the thread that is in such a poll */
 };
 
 /* From either of the public structs. */
@@ -65,6 +66,7 @@ int weft_cq_resize(struct ibv_cq *ibv_cq, int cqe);
 int weft_cq_destroy(struct ibv_cq *ibv_cq);
 
 int weft_cq_poll(struct ibv_cq *ibv_cq, int wanted, struct ibv_wc *wc);
+void weft_cq_forget_errors(struct ibv_cq *ibv_cq, const struct ibv_qp *qp);
 int weft_cq_arm(struct ibv_cq *ibv_cq, int solicited_only);
 
 void weft_cq_set_poll_ops(struct ibv_cq_ex *ex);

@@ -41,6 +41,8 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 	err = next_poll(ex);
 	if (err)
 		weft_unlock(&cq->poll_lock);
+	else
+		__atomic_store_n(&cq->poller, &weft_burst, __ATOMIC_RELAXED);
 	return err;
 }
 
@@ -50,6 +52,7 @@ static void end_poll(struct ibv_cq_ex *ex)
 
 	if (!weft_cq_pending(cq))
 		weft_burst_end();
+	__atomic_store_n(&cq->poller, NULL, __ATOMIC_RELAXED);
 	weft_unlock(&cq->poll_lock);
 }
 

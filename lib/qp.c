@@ -2,6 +2,7 @@
 /* The life of a queue pair. */
 #include <stdlib.h>
 
+#include "cq.h"
 #include "qp.h"
 
 /* Many programs send a few bytes inline without having asked for room. */
@@ -183,8 +184,14 @@ struct ibv_qp *weft_qp_create_ex(struct ibv_context *context,
 int weft_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
 	uint64_t cmd[WEFT_CMD_WORDS(modify_qp)] = {};
+	int err = weft_cmd.modify_qp(qp, attr, mask, cmd, sizeof(cmd));
 
-	return weft_cmd.modify_qp(qp, attr, mask, cmd, sizeof(cmd));
+	if (err || !(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
+		return err;
+	weft_cq_forget_errors(qp->send_cq, qp);
+	if (qp->recv_cq != qp->send_cq)
+		weft_cq_forget_errors(qp->recv_cq, qp);
+	return 0;
 }
 
 int weft_qp_query(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,

@@ -4,6 +4,8 @@
 #   DIR/NAME.c            a program for tests, linked with DIR/lib/ and lib/
 #   unit/NAME.c           a test of kmod/proto/, which needs no module
 #   fuzz/NAME.c           a libFuzzer target for kmod/proto/, which needs clang
+#   mpi/NAME.c            an MPI program, built as NAME.mpich and NAME.openmpi for
+#                         each of the two that is installed
 #   modules/NAME/         a kernel module, built where KDIR has headers. t3model
 #                         also needs cxgb3's source in CXGB3
 #
@@ -24,7 +26,9 @@ sanitize := $(sanitizers) $(if $(findstring clang,$(CC)),,-static-libasan -stati
 
 unit_tests := $(basename $(wildcard unit/*.c))
 fuzzers := $(basename $(wildcard fuzz/*.c))
-programs := $(basename $(filter-out lib/% unit/% fuzz/% build/%,$(wildcard */*.c)))
+programs := $(basename $(filter-out lib/% unit/% fuzz/% mpi/% build/%,$(wildcard */*.c)))
+mpi_programs := $(foreach mpi,$(suffix $(wildcard /usr/bin/mpicc.*)),\
+	$(patsubst %.c,%$(mpi),$(wildcard mpi/*.c)))
 scripts := $(wildcard *.sh)
 more_scripts := $(wildcard */*.sh */settings)
 proto := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))
@@ -35,7 +39,7 @@ modules := $(filter-out $(if $(and $(CXGB3),$(wildcard $(CXGB3)/sge.c)),,modules
 objects = $(patsubst %.c,$(OUTPUT)/obj/%.o,$(wildcard $(1)))
 
 all: programs unit $(if $(wildcard $(KDIR)/Makefile),modules)
-programs: $(addprefix $(OUTPUT)/,$(programs))
+programs: $(addprefix $(OUTPUT)/,$(programs) $(mpi_programs))
 unit: $(addprefix $(OUTPUT)/,$(unit_tests))
 fuzzers: $(addprefix $(OUTPUT)/,$(fuzzers))
 modules: $(modules)
@@ -79,6 +83,10 @@ $(addprefix $(OUTPUT)/,$(programs)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o \
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs -pthread
 
+$(addprefix $(OUTPUT)/,$(mpi_programs)): $(OUTPUT)/%: $$(basename $$*).c
+	@mkdir -p $(@D)
+	mpicc$(suffix $@) -std=gnu11 -Wall -Wextra $(CFLAGS) $(LDFLAGS) -o $@ $<
+
 # Kbuild writes beside its sources, so it gets links to them. It has meanings
 # of its own for O and CFLAGS.
 $(modules): MAKEOVERRIDES := $(filter-out O=% CFLAGS=%,$(MAKEOVERRIDES))
@@ -99,14 +107,14 @@ define install_tests
 	mkdir -p $(INSTALL_PATH)
 	cp --parents $(scripts) $(more_scripts) config dimensions released settings \
 		lib/splats $(INSTALL_PATH)
-	cd $(OUTPUT) && cp --parents -t $(abspath $(INSTALL_PATH)) $(programs) \
+	cd $(OUTPUT) && cp --parents -t $(abspath $(INSTALL_PATH)) $(programs) $(mpi_programs) \
 		$(patsubst $(OUTPUT)/%,%,$(wildcard $(OUTPUT)/modules/*/*.ko))
 endef
 
 ifneq ($(LIB_MK),)
 TEST_PROGS := $(filter $(addsuffix .sh,$(shell ./run.sh -l)),$(scripts))
 TEST_CUSTOM_PROGS := $(addprefix $(OUTPUT)/,$(unit_tests))
-EXTRA_CLEAN := $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests) $(fuzzers))
+EXTRA_CLEAN := $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(mpi_programs) $(unit_tests) $(fuzzers))
 OVERRIDE_TARGETS := 1
 include $(LIB_MK)
 override define INSTALL_RULE
@@ -122,7 +130,7 @@ install: programs
 	$(install_tests)
 
 clean:
-	rm -rf $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(unit_tests) $(fuzzers))
+	rm -rf $(OUTPUT)/obj $(addprefix $(OUTPUT)/,$(programs) $(mpi_programs) $(unit_tests) $(fuzzers))
 endif
 
 .PHONY: all programs unit fuzzers modules $(modules) run_tests install clean

@@ -148,18 +148,22 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 	return region;
 }
 
+static void list_pages(void **pages, struct ib_umem *umem)
+{
+	struct sg_page_iter iter;
+
+	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
+		*pages++ = page_address(sg_page_iter_page(&iter));
+}
+
 /* Makes a process's new region valid. @umem is NULL if it is empty. */
 void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 		      u64 start, u32 access)
 {
 	struct weft_extent *extent = &region->extent;
-	struct sg_page_iter iter;
-	size_t count = 0;
 
 	if (umem)
-		for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
-			extent->pages[count++] =
-				page_address(sg_page_iter_page(&iter));
+		list_pages(extent->pages, umem);
 
 	write_lock_region(region);
 	extent->start = access & IB_ZERO_BASED ? 0 : start;
@@ -169,6 +173,34 @@ void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 	region->access = access;
 	region->valid = true;
 	write_unlock_region(region);
+}
+
+/*
+ * Gives a process's region, which is retiring, another PD and other rights under
+ * the same STag. @umem is the same memory pinned anew, or NULL. After success no
+ * access goes by the old rights or pages.
+ */
+int weft_region_reopen(struct weft_region *region, struct ib_pd *pd,
+		       struct ib_umem *umem, u64 start, u32 access)
+{
+	void **pages = NULL;
+
+	if (umem) {
+		pages = kvmalloc_array(ib_umem_num_pages(umem), sizeof(*pages),
+				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (!pages)
+			return -ENOMEM;
+		list_pages(pages, umem);
+	}
+	write_lock_region(region);
+	if (pages)
+		swap(region->extent.pages, pages);
+	region->extent.start = access & IB_ZERO_BASED ? 0 : start;
+	region->pd = pd;
+	region->access = access;
+	write_unlock_region(region);
+	kvfree(pages);
+	return 0;
 }
 
 static void close_region(struct weft_region *region)
@@ -187,7 +219,7 @@ static void close_region(struct weft_region *region)
 }
 
 /*
- * Marks a region that re-registration is about to replace, so that no window
+ * Marks a region that re-registration is about to change, so that no window
  * can be bound to it. Returns false if one is bound already.
  */
 bool weft_region_set_retiring(struct weft_region *region, bool retiring)

@@ -128,6 +128,8 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 				       struct ib_pd *pd, size_t pages);
 void weft_region_open(struct weft_region *region, struct ib_umem *umem,
 		      u64 start, u32 access);
+int weft_region_reopen(struct weft_region *region, struct ib_pd *pd,
+		       struct ib_umem *umem, u64 start, u32 access);
 void weft_region_wait_for_writers(struct weft_region *region);
 bool weft_region_set_retiring(struct weft_region *region, bool retiring);
 int weft_region_destroy(struct weft_regions *regions,

@@ -2,6 +2,11 @@
 /* The verbs for memory regions and windows, as the RDMA core calls them. */
 #include "verbs/verbs.h"
 
+#define KNOWN_ACCESS                                                           \
+	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE |                      \
+	 IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC | IB_ACCESS_MW_BIND | \
+	 IB_ZERO_BASED | IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
+
 struct weft_mr {
 	struct ib_mr ibmr;
 	struct weft_region *region;
@@ -43,10 +48,7 @@ static struct ib_mr *pin_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 	struct ib_umem *umem = NULL;
 	struct ib_mr *ibmr;
 
-	if (access & ~(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE |
-		       IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC |
-		       IB_ACCESS_MW_BIND | IB_ZERO_BASED | IB_ACCESS_HUGETLB |
-		       IB_ACCESS_OPTIONAL))
+	if (access & ~KNOWN_ACCESS)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (length && iova + length - 1 < iova)
 		return ERR_PTR(-EINVAL);
@@ -76,9 +78,29 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length,
 	return pin_mr(pd, start, length, iova, access);
 }
 
+/* Pages that were pinned for reading may be shared, so writing needs new ones. */
+static int change_in_place(struct weft_mr *mr, struct ib_pd *pd, int access)
+{
+	struct ib_umem *umem = NULL;
+	int err;
+
+	if (access & ~KNOWN_ACCESS)
+		return -EOPNOTSUPP;
+	if (mr->umem && !mr->umem->writable && ib_access_writable(access))
+		umem = weft_umem_get(pd->device, mr->umem->address,
+				     mr->umem->length, access);
+	if (IS_ERR(umem))
+		return PTR_ERR(umem);
+	err = weft_region_reopen(mr->region, pd, umem, mr->ibmr.iova, access);
+	if (!err && umem)
+		swap(mr->umem, umem);
+	ib_umem_release(umem);
+	return err;
+}
+
 /*
- * Returns a new region. The core puts it in the old one's place, and destroys
- * the old one.
+ * A region keeps its keys, as on hardware, unless it moves to other memory. Then
+ * this returns a new one, which the core puts in the old one's place.
  */
 static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 				   u64 length, u64 iova, int access,
@@ -89,15 +111,13 @@ static struct ib_mr *rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start,
 
 	if (!weft_region_set_retiring(mr->region, true))
 		return ERR_PTR(-EBUSY);
-	if (!(flags & IB_MR_REREG_TRANS)) {
-		start = mr->umem ? mr->umem->address : 0;
-		length = mr->region->extent.length;
-		iova = ibmr->iova;
-	}
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->region->access;
-	successor = pin_mr(pd, start, length, iova, access);
-	if (IS_ERR(successor))
+	if (flags & IB_MR_REREG_TRANS)
+		successor = pin_mr(pd, start, length, iova, access);
+	else
+		successor = ERR_PTR(change_in_place(mr, pd, access));
+	if (IS_ERR_OR_NULL(successor))
 		weft_region_set_retiring(mr->region, false);
 	return successor;
 }

@@ -8,6 +8,8 @@
 #define BEHIND 3
 /* With revision 2's own four bytes, the most that Linux peers can count. */
 #define MOST_PRIVATE 251
+/* What a REQ has room for, behind rdma_cm's own header. */
+#define MOST_PRIVATE_ON_ROCE 56
 
 enum {
 	REQUEST_SEED,
@@ -30,7 +32,13 @@ static struct end_options with_private_data(uint8_t size, uint64_t seed)
 static void expect_private_data(const struct cm_event *event, uint8_t size,
 				uint64_t seed)
 {
-	expect_eq(event->private_size, size);
+	/* ib_cm pads private data with zeros to its message's size. */
+	if (links_are_roce())
+		expect(event->private_size >= size);
+	else
+		expect_eq(event->private_size, size);
+	for (int i = size; i < event->private_size; i++)
+		expect_eq(event->private_data[i], 0);
 	expect_pattern(event->private_data, size, seed);
 }
 
@@ -51,8 +59,8 @@ static void accept_with(struct pair *pair, struct end_options options)
 {
 	end_create_qp(pair->server, &options);
 	end_accept(pair->server);
-	expect_cm_event(pair->server, RDMA_CM_EVENT_ESTABLISHED);
 	expect_cm_event(pair->client, RDMA_CM_EVENT_ESTABLISHED);
+	expect_cm_event(pair->server, RDMA_CM_EVENT_ESTABLISHED);
 	end_greet(pair->client, pair->server);
 }
 
@@ -78,9 +86,11 @@ static void exchange(struct end *listener, answer_fn *answer, uint8_t out,
 
 static void exchange_all_sizes(answer_fn *answer)
 {
-	static const uint8_t sizes[] = { 0, 1, 4, 57, MOST_PRIVATE };
+	static const uint8_t on_iwarp[] = { 0, 1, 4, 57, MOST_PRIVATE };
+	static const uint8_t on_roce[] = { 0, 1, 4, 33, MOST_PRIVATE_ON_ROCE };
+	const uint8_t *sizes = links_are_roce() ? on_roce : on_iwarp;
 	struct end *listener = end_listen(HOST_B, test_arg());
-	size_t count = ARRAY_SIZE(sizes);
+	size_t count = ARRAY_SIZE(on_iwarp);
 
 	for (size_t i = 0; i < count; i++)
 		exchange(listener, answer, sizes[i], sizes[count - 1 - i]);

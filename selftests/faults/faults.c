@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/fault/session.h"
+#include "lib/rendezvous.h"
 
 #define REMOVAL_MS 5000
 #define SILENCE_MS 2000
@@ -143,6 +144,7 @@ static void test_removal_by_owner(void)
 	struct end *end = end_listen(HOST_B, AF_INET);
 	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_RC,
 					 .cap = { 1, 1, 1, 1, 0 } };
+	struct ibv_qp_attr init = { .qp_state = IBV_QPS_INIT, .port_num = 1 };
 	struct ibv_recv_wr *bad, wr = {};
 	struct ibv_qp *qp;
 	struct ibv_wc wc;
@@ -152,6 +154,7 @@ static void test_removal_by_owner(void)
 	attr.recv_cq = attr.send_cq;
 	qp = expect_ptr(
 		ibv_create_qp(expect_ptr(ibv_alloc_pd(end->id->verbs)), &attr));
+	expect_ok(ibv_modify_qp(qp, &init, TO_INIT));
 	expect_ok(ibv_post_recv(qp, &wr, &bad));
 	delete_own_link(end->id->verbs->device);
 	expect_eq(ibv_poll_cq(attr.recv_cq, 1, &wc), 1);

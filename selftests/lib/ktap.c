@@ -39,11 +39,14 @@ static struct {
 } *record;
 
 static const struct test_case *current;
-static const char *left_out = "";
+static const char *left_out[4];
+static size_t left_out_count;
 
 void ktap_leave_out(const char *glob)
 {
-	left_out = glob;
+	if (left_out_count == ARRAY_SIZE(left_out))
+		abort();
+	left_out[left_out_count++] = glob;
 }
 
 long test_arg(void)
@@ -215,8 +218,9 @@ static bool is_chosen(const char *name, char **filters)
 {
 	bool any_wanted = false, wanted = false;
 
-	if (matches(left_out, name))
-		return false;
+	for (size_t i = 0; i < left_out_count; i++)
+		if (matches(left_out[i], name))
+			return false;
 	for (; *filters; filters++) {
 		if (**filters != '-') {
 			any_wanted = true;

@@ -132,7 +132,7 @@ static void create_queues(struct end *end)
 static void create_qp(struct end *end)
 {
 	struct ibv_qp_init_attr attr = {
-		.qp_type = IBV_QPT_RC,
+		.qp_type = end->options.type ?: IBV_QPT_RC,
 		.send_cq = end->cq,
 		.recv_cq = end->cq,
 		.srq = end->srq,

@@ -16,6 +16,7 @@
 struct end;
 
 struct end_options {
+	enum ibv_qp_type type; /* RC */
 	int send_wr, recv_wr; /* 64 */
 	int sge; /* 1 */
 	int inline_bytes; /* 0 */

@@ -214,6 +214,34 @@ link_get()
 	echo "$(<"/sys/class/infiniband/$1/weft/$2")"
 }
 
+# link_counter LINK NAME
+link_counter()
+{
+	echo "$(<"/sys/class/infiniband/$1/ports/1/hw_counters/$2")"
+}
+
+# carries BYTES COMMAND...: it succeeds, and b's link receives at least that much.
+carries()
+{
+	local before got
+
+	before=$(link_counter "$link_b" received_bytes)
+	"${@:2}"
+	got=$(($(link_counter "$link_b" received_bytes) - before))
+	((got >= $1)) || fail "$link_b received $got bytes, not $1"
+}
+
+# ipv4_gid LINK: the index of its IPv4 address, which depends on what came first.
+ipv4_gid()
+{
+	local file
+
+	for file in "/sys/class/infiniband/$1/ports/1/gids"/?; do
+		[[ $(<"$file") != 0000:0000:0000:0000:0000:ffff:* ]] || { echo "${file##*/}" && return; }
+	done
+	fail "$1 has no IPv4 GID"
+}
+
 # listening a|b PORT: over TCP, as iWARP does, or through rdma_cm alone.
 listening()
 {
@@ -253,11 +281,11 @@ client_server()
 	return 1
 }
 
-# rping_pair ADDRESS PORT ROUNDS SIZE: rping exits with 0 after some errors, so
-# its rounds are counted.
+# rping_pair ADDRESS PORT ROUNDS SIZE [OPTION...]: rping exits with 0 after some
+# errors, so its rounds are counted.
 rping_pair()
 {
-	local options=(-a "$1" -p "$2" -C "$3" -S "$4" -V)
+	local options=(-a "$1" -p "$2" -C "$3" -S "$4" -V "${@:5}")
 
 	client_server "$2" rping -s "${options[@]}" -- \
 		rping -c -v "${options[@]}" >"$tmp/pings" ||

@@ -84,9 +84,14 @@ int try_move(struct end *end, struct ibv_qp_attr path, enum ibv_qp_state state)
 		[IBV_QPS_RTR] = TO_RTR,
 		[IBV_QPS_RTS] = TO_RTS,
 	};
+	int mask = masks[state] | IBV_QP_STATE;
 
+	if (end->qp->qp_type == IBV_QPT_UC)
+		mask &= ~(IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER |
+			  IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+			  IBV_QP_MAX_QP_RD_ATOMIC);
 	path.qp_state = state;
-	return ibv_modify_qp(end->qp, &path, masks[state] | IBV_QP_STATE);
+	return ibv_modify_qp(end->qp, &path, mask);
 }
 
 void move(struct end *end, struct ibv_qp_attr path, enum ibv_qp_state state)

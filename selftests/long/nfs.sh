@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The kernel's NFS client and server over RDMA: weft to weft, and each way with siw.
+# The kernel's NFS client and server over RDMA: on both types of link, and each way
+# with siw.
 # guest: uml
 # afterwards: new guest, since NFS keeps a namespace that other tests would meet.
 
@@ -27,6 +28,12 @@ start_server()
 	in_b exportfs -i -o rw,fsid=0,no_root_squash,insecure "*:$exported"
 	in_b rpc.nfsd --no-nfs-version 3 --grace-time 10 4
 	echo "rdma $port" | in_b tee $nfsd/portlist
+}
+
+listen_on_tcp()
+{
+	echo "tcp $port" | in_b tee $nfsd/portlist
+	in_b ss -Hltn "sport = :$port" | grep LISTEN
 }
 
 stop_server()
@@ -120,6 +127,13 @@ defer stop_mountd
 serve "$driver" "$driver"
 session "$pair_name" rdma "$ip_b"
 session "$pair_name over IPv6" rdma6 "[$ip6_b]"
+stop
+
+serve weft_roce weft_roce
+check "NFS/TCP listens on the same port" listen_on_tcp
+session "$pair_name" rdma "$ip_b"
+session "$pair_name over IPv6" rdma6 "[$ip6_b]"
+check "the links have carried it" test "$(link_counter "$link_b" received_bytes)" -gt $((20 << 20))
 stop
 
 if have_driver siw; then

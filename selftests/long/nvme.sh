@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# NVMe-oF through resets and unloading, on a shared receive queue, and with siw at either end.
+# NVMe-oF through resets and unloading, on a shared receive queue, on weft_roce
+# beside NVMe/TCP, and with siw at either end.
 # guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
@@ -72,6 +73,26 @@ module_goes_under_fio()
 	refused nvme_controller
 }
 
+tcp_subsystem=$configfs/nvmet/subsystems/$nvme_nqn-tcp
+tcp_port=$configfs/nvmet/ports/1
+
+tcp_port_up()
+{
+	mkdir "$tcp_subsystem" "$tcp_port"
+	echo tcp >"$tcp_port/addr_trtype"
+	echo ipv4 >"$tcp_port/addr_adrfam"
+	echo "$ip_b" >"$tcp_port/addr_traddr"
+	echo "$nvme_port" >"$tcp_port/addr_trsvcid"
+	ln -s "$tcp_subsystem" "$tcp_port/subsystems"
+	ss -Hltn "sport = :$nvme_port" | grep LISTEN
+}
+
+tcp_port_down()
+{
+	rm "$tcp_port/subsystems/${tcp_subsystem##*/}"
+	rmdir "$tcp_port" "$tcp_subsystem"
+}
+
 # session TITLE [DISTURBANCE...]
 session()
 {
@@ -103,6 +124,13 @@ session "before unloading"
 check "the module unloads under fio, which ends" module_goes_under_fio
 link_b=
 nvme_down
+
+pair_up weft_roce weft_roce
+check "NVMe/TCP listens on the same port" tcp_port_up
+session "$pair_name" reset_controller restart_port
+check "the links have carried it" test "$(link_counter "$link_b" received_bytes)" -gt $((20 << 20))
+check "$pair_name: the host disconnects" nvme_down
+tcp_port_down
 
 if have_driver siw; then
 	for ends in "$driver siw" "siw $driver"; do

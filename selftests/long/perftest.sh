@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # perftest with the verbs that smoke.sh leaves out, since siw lacks most of them,
-# and then without rdma_cm.
+# then without rdma_cm, and then with the QPs of weft_roce.
 # guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
@@ -24,7 +24,7 @@ completes()
 run()
 {
 	port=$((port + 1))
-	check "$1 ${*:4}" completes "$@"
+	check "${link_a%_*}: $1 ${*:4}" completes "$@"
 }
 
 pair_up "$driver" "$driver"
@@ -52,3 +52,16 @@ for operation in FETCH_AND_ADD CMP_AND_SWAP; do
 	run ib_atomic_bw 8 50 -A $operation
 	run ib_atomic_lat 8 50 -A $operation
 done
+
+pair_up weft_roce weft_roce
+for kind in bw lat; do
+	run ib_send_$kind 1000 50 -c UD
+	run ib_send_$kind 4096 50 -c UC
+	run ib_write_$kind 4096 50 -c UC
+	for verb in write read send; do
+		run ib_${verb}_$kind 4096 50 -R
+	done
+done
+run ib_send_bw 1000 200 -c UD --use-srq -q 4
+run ib_send_bw 1000 50 -c UD -R
+run ib_atomic_bw 8 50 -R

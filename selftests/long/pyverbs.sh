@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# rdma-core's pyverbs suite, on weft and on rxe for comparison.
+# rdma-core's pyverbs suite, on both types of link, and on rxe for comparison.
 # guest: uml
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
@@ -9,13 +9,16 @@ require python3 gunzip
 suite=/usr/share/doc/rdma-core/tests
 [ -d $suite ] || skip_all "python3-pyverbs is not installed"
 
-# The tests that may fail or skip on weft, as "CAUSE: PATTERN". The first pattern
-# to match a line of $tmp/weft decides.
-excuses='
+# The tests that may fail or skip, as "CAUSE: PATTERN". The first pattern to match
+# a verdict decides.
+iwarp_excuses='
 UD: skipped .(Create (AH|UD QP|QP type 4)|Multicast)
 UD: (_ud_.*|rdmacm_async_udp_traffic) skipped
 UD: QpExTestCase.*_bad_flow skipped .Extended QP
 UC: skipped .Create UC QP
+rdma_establish, which the RDMA core refuses on iWARP: test_rdmacm_async_traffic_external_qp ERROR .*active/passive side
+'
+excuses='
 XRC: skipped .Create XRCD
 on-demand paging: ^test_odp\..* skipped
 flush and atomic write: test_qp_ex_rc_(flush.*|atomic_write) skipped
@@ -23,9 +26,6 @@ vendor: one make of hardware: ^test_(mlx5|efa|cuda).* skipped
 vendor: raw packet QPs: skipped .Create (Raw Packet QP|QP type 8)
 vendor: device memory, dma-buf: skipped .Device (memory|/dev/dri)
 vendor: parent domains, import, tag matching: ^test_(parent_domain|shared_pd|tag_matching)\..* skipped
-re-registration that keeps its keys: test_mr_rereg_(access|atomic) ERROR .*Remote access error
-a reset that empties the CQ: test_mr_rereg_(addr|pd) ERROR .*WR flush error
-rdma_establish, which the RDMA core refuses on iWARP: test_rdmacm_async_traffic_external_qp ERROR .*active/passive side
 '
 
 # rxe routes in the first namespace, wherever its netdev is.
@@ -46,7 +46,7 @@ run_suite()
 
 	cd "$tmp"
 	export PYTHONPATH=$tmp
-	if [ "$1" = weft ]; then
+	if [ "$1" != rxe ]; then
 		"${command[@]}" || true
 	else
 		# On rxe, Python crashes unless each file has a process of its own.
@@ -79,10 +79,11 @@ tabulate()
 	END { for (test in verdict) print test, verdict[test], reason[test] }' | sort
 }
 
-# Prints the counts, and leaves what has no excuse in $tmp/unexpected.
+# count_causes TYPE EXCUSES: prints the counts, and leaves what has no excuse in $tmp/unexpected.
 count_causes()
 {
-	awk -v rest="$tmp/unexpected" '
+	rm -f "$tmp/unexpected"
+	awk -v rest="$tmp/unexpected" -v type="$1" '
 	FILENAME == "-" {
 		if (!match($0, /.*: /))
 			next
@@ -97,7 +98,7 @@ count_causes()
 	{
 		for (i = 1; i <= rules && $0 !~ pattern[i]; i++)
 			;
-		kind = $2 == "ok" ? "pass on weft" : i > rules ? "unexpected" : cause[i]
+		kind = $2 == "ok" ? "pass on " type : i > rules ? "unexpected" : cause[i]
 		if (kind == "unexpected")
 			print >rest
 		tests[kind]++
@@ -105,12 +106,12 @@ count_causes()
 	}
 	END {
 		print "# tests, and those of them that pass on rxe"
-		cause[0] = "pass on weft"
+		cause[0] = "pass on " type
 		cause[++rules] = "unexpected"
 		for (i = 0; i <= rules; i++)
 			if (cause[i] != cause[i - 1])
 				printf "# %4d %4d %s\n", tests[cause[i]], on_rxe[cause[i]], cause[i]
-	}' - "$tmp/rxe" "$tmp/weft" <<<"$excuses"
+	}' - "$tmp/rxe" "$tmp/$1" <<<"$2"
 }
 
 all_excused()
@@ -118,14 +119,26 @@ all_excused()
 	[ ! -s "$tmp/unexpected" ] || fail "$(<"$tmp/unexpected")"
 }
 
+matches_rxe()
+{
+	join "$tmp/rxe" "$tmp/weft_roce" | awk '$2 == "ok" && $3 != "ok"' >"$tmp/behind"
+	refused grep -vE '^test_odp\.|test_qp_ex_rc_(flush|atomic_write)' "$tmp/behind"
+}
+
 cp -r $suite "$tmp/tests"
 gunzip -r "$tmp/tests"
-touch "$tmp/weft" "$tmp/rxe"
-pair_up weft weft
-timeout=800 check "every test reaches a verdict on weft" run_suite weft "$link_a" in_a
+touch "$tmp"/{weft,weft_roce,rxe}
+for type in weft weft_roce; do
+	pair_up $type $type
+	timeout=800 check "every test reaches a verdict on $type" run_suite $type "$link_a" in_a
+done
 pair_down
 rxe_up
 timeout=800 check "every test reaches a verdict on rxe" run_suite rxe "rxe_$$"
-check "both have run the same tests" expect "$(wc -l <"$tmp/weft")" grep -c . "$tmp/rxe"
-count_causes
-check "every test passes on weft, or has a known cause" all_excused
+for type in weft weft_roce; do
+	check "$type and rxe have run the same tests" expect "$(wc -l <"$tmp/$type")" grep -c . "$tmp/rxe"
+	count_causes $type "$iwarp_excuses$excuses"
+	check "every test passes on $type, or has a known cause" all_excused
+	iwarp_excuses=
+done
+check "weft_roce passes what rxe does" matches_rxe

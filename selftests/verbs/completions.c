@@ -182,7 +182,35 @@ static void test_failure_wakes(void)
 	expect(wait_cq_event(end, PATIENCE_MS));
 }
 
+/* A reset removes that QP's failed completions, and no others. */
+static void test_reset(void)
+{
+	struct pair pair = fresh_pair();
+	struct end *end = pair.server;
+	struct end *other = end_alone(&(struct end_options){ .share = end });
+	struct buffer *filled = buffer_new(end, 1),
+		      *flushed = buffer_new(end, 1);
+	struct buffer *others = buffer_new(end, 1);
+
+	post_recv(end, filled);
+	post_recv(end, flushed);
+	expect_works(pair.client,
+		     make_remote(IBV_WR_SEND, buffer_with(pair.client, 1, 1), 0,
+				 0));
+	expect_works(pair.client,
+		     make_aimed(IBV_WR_RDMA_READ, buffer_new(pair.client, 1),
+				filled));
+	post_recv(other, others);
+	expect_ok(set_state(other->qp, IBV_QPS_ERR));
+	expect_ok(set_state(end->qp, IBV_QPS_ERR));
+	expect_ok(set_state(end->qp, IBV_QPS_RESET));
+	expect_received(end, filled, 1, 1);
+	expect_status(other, others, IBV_WC_WR_FLUSH_ERR);
+	expect_no_completion(end, 1);
+}
+
 static const struct test_case cases[] = {
+	{ "rdma_cm/reset", test_reset, 0 },
 	{ "resize/pending", test_resize, 0 },
 	{ "resize/armed", test_resize_armed, 0 },
 	{ "resize/busy", test_resize_busy, 0 },

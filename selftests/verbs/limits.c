@@ -14,18 +14,25 @@ static void test_features(void)
 	struct end *end = end_alone(NULL);
 	struct ibv_qp_init_attr qp = qp_like(end);
 	struct ibv_device_attr_ex attr;
+	bool roce = links_are_roce();
 
 	expect_ok(ibv_query_device_ex(end_context(end), NULL, &attr));
 	expect_eq(attr.orig_attr.device_cap_flags,
-		  IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW |
+		  (roce ? IBV_DEVICE_RC_RNR_NAK_GEN : 0) |
+			  IBV_DEVICE_MEM_MGT_EXTENSIONS |
+			  IBV_DEVICE_MEM_WINDOW |
 			  IBV_DEVICE_MEM_WINDOW_TYPE_2B |
 			  IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SRQ_RESIZE |
 			  IBV_DEVICE_SYS_IMAGE_GUID);
 	expect_eq(attr.orig_attr.atomic_cap, IBV_ATOMIC_GLOB);
-	expect_eq(attr.orig_attr.max_ah, 0);
-	expect_eq(attr.orig_attr.max_mcast_grp, 0);
+	expect_eq(attr.orig_attr.max_ah, roce ? INT32_MAX : 0);
+	expect_eq(attr.orig_attr.max_mcast_grp, roce ? 1024 : 0);
 	expect_eq(attr.odp_caps.general_caps, 0);
 	expect_eq(attr.max_dm_size, 0);
+	qp.qp_type = IBV_QPT_RAW_PACKET;
+	expect_null(ibv_create_qp(end->pd, &qp), EOPNOTSUPP);
+	if (roce)
+		return;
 	qp.qp_type = IBV_QPT_UD;
 	expect_null(ibv_create_qp(end->pd, &qp), EOPNOTSUPP);
 	qp.qp_type = IBV_QPT_UC;

@@ -113,6 +113,25 @@ static void test_rereg_old_key(void)
 	expect_unwritable(&pair, sink, key);
 }
 
+/* A peer goes on with the key that it has. The pages were pinned for reading. */
+static void test_rereg_same_key(void)
+{
+	struct pair pair = fresh_pair();
+	struct buffer *source = buffer_with(pair.client, SIZE, 1);
+	void *zeros = mmap(NULL, SIZE, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct ibv_mr *mr =
+		expect_ptr(ibv_reg_mr(pair.server->pd, zeros, SIZE, 0));
+	struct ibv_mr before = *mr;
+
+	expect_ok(change_access(mr, ALL_RIGHTS));
+	expect_eq(mr->lkey, before.lkey);
+	expect_works(pair.client, make_remote(IBV_WR_RDMA_WRITE, source,
+					      (uintptr_t)zeros, before.rkey));
+	end_greet(pair.client, pair.server);
+	expect_pattern(zeros, SIZE, 1);
+}
+
 static void test_rereg_translation(void)
 {
 	struct pair pair = fresh_pair();
@@ -211,6 +230,7 @@ static const struct test_case cases[] = {
 	{ "refusals", test_refusals, 0 },
 	{ "rereg/access", test_rereg_access, 0 },
 	{ "rereg/old-key", test_rereg_old_key, 0 },
+	{ "rereg/same-key", test_rereg_same_key, 0 },
 	{ "rereg/translation", test_rereg_translation, 0 },
 	{ "rereg/pd", test_rereg_pd, 0 },
 	{ "rereg/failure", test_rereg_failure, 0 },

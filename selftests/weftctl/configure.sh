@@ -107,6 +107,19 @@ survives_mistakes()
 	prints 1 "*cannot read $tmp/none: No such file*" ctl apply file "$tmp/none"
 }
 
+chooses_type()
+{
+	printf '%s\r\n' "[$name-r]" "Type = WEFT_ROCE" "netdev = spare3" "datagram_port = 5000" >"$conf"
+	prints 0 "link $name-r type weft_roce netdev spare3 datagram_port 5000" ctl apply file "$conf" dry-run
+	ctl apply file "$conf"
+	ctl apply file "$conf"
+	prints 0 "link $name-r type weft_roce netdev spare3 * datagram_port 5000 *" ctl show "$name-r"
+	prints 1 "*no such setting*" ctl get "$link_a" datagram_port
+	printf '%s\n' "[$name-r]" "netdev = spare3" "[other]" "netdev = spare3" "type = roce" >"$conf"
+	prints 1 "*:5: 'roce' is no type of link*:1: $name-r exists, but is not of type weft:*" \
+		ctl apply file "$conf"
+}
+
 # completes WORD...: prints what bash would offer for the last.
 completes()
 {
@@ -130,7 +143,8 @@ manual_has_each_setting()
 {
 	local file
 
-	for file in "/sys/class/infiniband/$link_b/weft"/*; do
+	link_set "$name-r" datagram_port 61791
+	for file in /sys/class/infiniband/{"$link_b","$name-r"}/weft/*; do
 		grep -q "^\.BR ${file##*/} \" $(<"$file")[,;]" /usr/share/man/man7/weft.7 ||
 			fail "weft(7) lacks ${file##*/}, or its default"
 	done
@@ -146,6 +160,7 @@ ip -n "$ns_a" -batch - <<-END
 END
 check "apply adds links and writes settings" applies
 check "mistakes name their lines, and stop no other link" survives_mistakes
+check "a section chooses the link's type" chooses_type
 check "bash completion" completion
 check "weft(7) has each setting" manual_has_each_setting
 ip -n "$ns_a" link delete spare0

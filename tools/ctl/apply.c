@@ -58,9 +58,11 @@ static bool find_rival(const char *link, const char *netdev,
 static bool add_link(struct config *config, const struct section *section,
 		     const char *netdev)
 {
-	const char *const argv[] = { "rdma",	    "link", "add",
-				     section->link, "type", "weft",
-				     "netdev",	    netdev, NULL };
+	const char *const argv[] = { "rdma",   "link",
+				     "add",    section->link,
+				     "type",   section_type(section),
+				     "netdev", netdev,
+				     NULL };
 	struct device rival = {};
 	char *output = NULL;
 	bool there;
@@ -88,7 +90,13 @@ static bool add_link(struct config *config, const struct section *section,
 			     section->link,
 			     *rival.netdev ? rival.netdev : "another netdev");
 	free(output);
-	return there;
+	if (!there || !*rival.name ||
+	    rival.roce == !strcmp(section_type(section), ROCE_TYPE))
+		return there;
+	config_blame(config, section->type.line ?: section->line,
+		     "%s exists, but is not of type %s: see \"rdma link delete\"",
+		     section->link, section_type(section));
+	return false;
 }
 
 static void apply(struct config *config, const struct section *section,
@@ -128,6 +136,8 @@ static void describe(const struct config *config)
 			continue;
 		record_begin();
 		put_text("link", section->link);
+		if (section->type.value)
+			put_text("type", section->type.value);
 		put_text("netdev", section->netdev.value);
 		for (size_t j = 0; j < section->setting_count; j++)
 			put_value(section->settings[j].name,

@@ -102,6 +102,8 @@ static unsigned int line_of(const struct section *section, const char *name)
 	for (size_t i = 0; i < section->setting_count; i++)
 		if (!strcmp(section->settings[i].name, name))
 			return section->settings[i].line;
+	if (!strcmp(name, "type"))
+		return section->type.line;
 	return strcmp(name, "netdev") ? 0 : section->netdev.line;
 }
 
@@ -119,6 +121,8 @@ static void add_entry(struct config *config, const char *name, char *value,
 			begin_section(config, line);
 	} else if (!strcmp(name, "netdev")) {
 		section->netdev = (struct entry){ line, name, value };
+	} else if (!strcmp(name, "type")) {
+		section->type = (struct entry){ line, name, lower(value) };
 	} else {
 		section->settings = grow(section->settings,
 					 section->setting_count,
@@ -183,6 +187,19 @@ static void check_netdev(struct config *config, struct section *section)
 	}
 }
 
+static void check_type(struct config *config, struct section *section)
+{
+	const char *type = section_type(section);
+
+	if (!strcmp(type, IWARP_TYPE) || !strcmp(type, ROCE_TYPE))
+		return;
+	config_blame(config, section->type.line,
+		     "'%s' is no type of link: use " IWARP_TYPE
+		     " or " ROCE_TYPE,
+		     type);
+	section->link = NULL;
+}
+
 static void parse(struct config *config)
 {
 	char *rest = config->text;
@@ -196,9 +213,12 @@ static void parse(struct config *config)
 		*end = '\0';
 		parse_line(config, text, line);
 	}
-	for (size_t i = 0; i < config->section_count; i++)
-		if (config->sections[i].link)
-			check_netdev(config, &config->sections[i]);
+	for (size_t i = 0; i < config->section_count; i++) {
+		if (!config->sections[i].link)
+			continue;
+		check_netdev(config, &config->sections[i]);
+		check_type(config, &config->sections[i]);
+	}
 }
 
 static int decode(char *bytes, size_t size, char *text, size_t room)

@@ -16,6 +16,7 @@ struct section {
 	unsigned int line;
 	const char *link; /* NULL if it is not to be used */
 	struct entry netdev;
+	struct entry type; /* all zero if it is not given */
 	struct entry *settings;
 	size_t setting_count;
 };
@@ -27,6 +28,11 @@ struct config {
 	size_t section_count;
 	bool mistaken;
 };
+
+static inline const char *section_type(const struct section *section)
+{
+	return section->type.value ?: IWARP_TYPE;
+}
 
 /* Returns an error number only if the file cannot be read at all. */
 int config_read(struct config *config);

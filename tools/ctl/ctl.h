@@ -9,6 +9,8 @@
 
 #define EXIT_USAGE 2
 #define DEVICES "/sys/class/infiniband"
+#define IWARP_TYPE "weft"
+#define ROCE_TYPE "weft_roce"
 #define MAX_NAME 64
 #define MAX_VALUE 64
 
@@ -50,6 +52,7 @@ struct device {
 	char netdev[IF_NAMESIZE]; /* empty if none, or in another namespace */
 	bool active;
 	bool weft;
+	bool roce; /* of type weft_roce */
 };
 
 /* devices.c */
@@ -57,6 +60,7 @@ struct device *list_devices(size_t *count);
 bool is_weft_link(const char *name);
 void require_weft_link(const char *name);
 __printf(2, 3) int read_line(char line[MAX_VALUE], const char *format, ...);
+uint64_t get_counter(const char *link, const char *name);
 int get_setting(const char *link, const char *name, char value[MAX_VALUE]);
 int set_setting(const char *link, const char *name, const char *value);
 const char *setting_error(int error);

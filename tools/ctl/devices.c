@@ -95,6 +95,7 @@ struct device *list_devices(size_t *count)
 	for (rest = output; (line = strsep(&rest, "\n"));) {
 		const char *netdev = strstr(line, " netdev ");
 		struct device device = {};
+		char port[MAX_VALUE];
 
 		if (sscanf(line, "link %63[^/]", device.name) != 1)
 			continue;
@@ -103,6 +104,7 @@ struct device *list_devices(size_t *count)
 			continue;
 		device.active = strstr(line, " state ACTIVE");
 		device.weft = is_weft_link(device.name);
+		device.roce = !get_setting(device.name, "datagram_port", port);
 		devices = grow(devices, *count, sizeof(*devices));
 		devices[(*count)++] = device;
 	}
@@ -131,6 +133,17 @@ int read_line(char line[MAX_VALUE], const char *format, ...)
 	line[size < 0 ? 0 : size] = '\0';
 	line[strcspn(line, "\n")] = '\0';
 	return error;
+}
+
+/* Zero if the link has no such counter. */
+uint64_t get_counter(const char *link, const char *name)
+{
+	char text[MAX_VALUE];
+
+	if (!name ||
+	    read_line(text, DEVICES "/%s/ports/1/hw_counters/%s", link, name))
+		return 0;
+	return strtoull(text, NULL, 10);
 }
 
 static bool may_be_setting(const char *name)

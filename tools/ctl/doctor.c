@@ -174,12 +174,24 @@ static bool is_t3_port(const char *netdev)
 	return !strcmp(info.driver, "cxgb3");
 }
 
+static void check_datagram_port(const char *link)
+{
+	char port[MAX_VALUE];
+
+	if (get_counter(link, "unbound_gids") &&
+	    !get_setting(link, "datagram_port", port))
+		find("datagram_port",
+		     "%s cannot receive on UDP port %s at one of its addresses, which so has no UD and no rdma_cm\nstop what \"ss -uanp sport = :%s\" shows, then weftctl set %s datagram_port %s",
+		     link, port, port, link, port);
+}
+
 /* Those before @link in @devices are older. */
 static void check_link(const struct device *devices, const struct device *link)
 {
 	char offload[MAX_VALUE];
 
 	check_provider(link->name);
+	check_datagram_port(link->name);
 	if (!link->active)
 		find("down",
 		     "%s is down\nip link set %s up, and check its cable",
@@ -192,7 +204,8 @@ static void check_link(const struct device *devices, const struct device *link)
 			     "%s is ahead of %s on %s, and gets its connections\nrdma link delete %s, or unload its driver",
 			     other->name, link->name, link->netdev,
 			     other->name);
-	if (is_t3_port(link->netdev) && !exists("/sys/module/weft_t3") &&
+	if (!link->roce && is_t3_port(link->netdev) &&
+	    !exists("/sys/module/weft_t3") &&
 	    !get_setting(link->name, "offload", offload) &&
 	    strcmp(offload, "off"))
 		find("t3",
@@ -200,13 +213,15 @@ static void check_link(const struct device *devices, const struct device *link)
 		     link->netdev, link->name);
 }
 
-static void check_links(void)
+/* Returns false if there are links, and all are of type weft_roce. */
+static bool check_links(void)
 {
-	size_t count, links = 0;
+	size_t count, links = 0, roce = 0;
 	struct device *devices = list_devices(&count);
 
 	for (size_t i = 0; i < count; i++) {
 		links += devices[i].weft;
+		roce += devices[i].roce;
 		if (devices[i].weft)
 			check_link(devices, &devices[i]);
 	}
@@ -217,6 +232,7 @@ static void check_links(void)
 	else if (!exists("/dev/infiniband/rdma_cm"))
 		find("rdma_cm",
 		     "programs cannot connect without /dev/infiniband/rdma_cm\nmodprobe rdma_ucm");
+	return !links || roce < links;
 }
 
 static bool may_lock_any_amount(void)
@@ -309,6 +325,7 @@ static void check_port_mapper(void)
 int cmd_doctor(char **args)
 {
 	unsigned int ports[MAX_PORTS] = { NVME_PORT, NFS_PORT };
+	bool iwarp = true;
 	size_t count = 0;
 
 	while (count < MAX_PORTS && take_keyword(&args, "port"))
@@ -317,11 +334,12 @@ int cmd_doctor(char **args)
 
 	list_begin();
 	if (check_module() && check_rdma_tool())
-		check_links();
+		iwarp = check_links();
 	check_memlock();
-	for (size_t i = 0; i < (count ?: 2); i++)
+	for (size_t i = 0; iwarp && i < (count ?: 2); i++)
 		check_port(ports[i]);
-	check_port_mapper();
+	if (iwarp)
+		check_port_mapper();
 	list_end();
 	if (!findings && !json)
 		puts("No problem found.");

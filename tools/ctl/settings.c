@@ -17,6 +17,8 @@ static void show_link(const struct device *link)
 
 	record_begin();
 	put_text("link", link->name);
+	if (link->roce)
+		put_text("type", ROCE_TYPE);
 	if (*link->netdev)
 		put_text("netdev", link->netdev);
 	snprintf(path, sizeof(path), DEVICES "/%s/weft", link->name);

@@ -37,16 +37,6 @@ struct sample {
 	size_t count;
 };
 
-static uint64_t counter(const char *link, const char *name)
-{
-	char text[MAX_VALUE];
-
-	if (!name ||
-	    read_line(text, DEVICES "/%s/ports/1/hw_counters/%s", link, name))
-		return 0;
-	return strtoull(text, NULL, 10);
-}
-
 static void add_reading(struct sample *sample, const char *link)
 {
 	struct reading *reading;
@@ -56,8 +46,8 @@ static void add_reading(struct sample *sample, const char *link)
 	reading = &sample->readings[sample->count++];
 	snprintf(reading->link, sizeof(reading->link), "%s", link);
 	for (size_t i = 0; i < COLUMNS; i++)
-		reading->totals[i] = counter(link, columns[i].counters[0]) +
-				     counter(link, columns[i].counters[1]);
+		reading->totals[i] = get_counter(link, columns[i].counters[0]) +
+				     get_counter(link, columns[i].counters[1]);
 }
 
 static struct sample take_sample(void)

@@ -213,12 +213,13 @@ static void ledger_reap(struct ledger *ledger)
 		usleep(10000);
 }
 
-/* Without rdma_cm, a QP that has nothing outstanding is not told of its peer's end. */
+/* Without iw_cm, a QP that has nothing outstanding is not told of its peer's end. */
 static bool waits_in_vain(struct ledger *ledger)
 {
 	const struct session *session = ledger->session;
 
-	return session->script.way == BY_MODIFY_QP && ledger->farewell &&
+	return (session->script.way == BY_MODIFY_QP || links_are_roce()) &&
+	       ledger->farewell &&
 	       ledger->sends.completed == ledger->farewell &&
 	       session->gone[!ledger->host] && !take_all(ledger);
 }
@@ -246,6 +247,18 @@ void ledger_exchange(struct ledger *ledger)
 		ledger_post(ledger);
 		ledger_reap(ledger);
 	}
+}
+
+uint8_t ledger_timeout(const struct ledger *ledger)
+{
+	return ledger->session->script.impatient ? 15 : 22;
+}
+
+uint8_t ledger_retries(const struct ledger *ledger)
+{
+	if (!ledger->session->script.impatient)
+		return 7;
+	return slowdown() > 1 ? 5 : 3;
 }
 
 void ledger_fail_qp(struct ledger *ledger)

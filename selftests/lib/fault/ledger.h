@@ -37,6 +37,9 @@ bool ledger_open(struct ledger *ledger, struct ibv_context *verbs,
 /* Posts and reaps until the session has finished, or cannot. */
 void ledger_exchange(struct ledger *ledger);
 /* Flushes what is left, where no disconnection does. */
+/* The QP's timeout and retry_cnt, where InfiniBand's rules apply. */
+uint8_t ledger_timeout(const struct ledger *ledger);
+uint8_t ledger_retries(const struct ledger *ledger);
 void ledger_fail_qp(struct ledger *ledger);
 /* Waits for all that was posted, and for nothing else, to have completed. */
 void ledger_settle(struct ledger *ledger);

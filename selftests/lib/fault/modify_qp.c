@@ -36,10 +36,8 @@ static bool connect_qp(struct ledger *ledger, struct ibv_context *verbs)
 	path.dest_qp_num = session->qp_numbers[!host];
 	path.max_rd_atomic = READ_DEPTH;
 	path.max_dest_rd_atomic = READ_DEPTH;
-	if (session->script.impatient) {
-		path.timeout = 15;
-		path.retry_cnt = slowdown() > 1 ? 5 : 3;
-	}
+	path.timeout = ledger_timeout(ledger);
+	path.retry_cnt = ledger_retries(ledger);
 	if (try_move(&end, path, IBV_QPS_INIT) ||
 	    try_move(&end, path, IBV_QPS_RTR))
 		return false;

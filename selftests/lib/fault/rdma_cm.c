@@ -24,7 +24,7 @@ static enum rdma_cm_event_type next_event(struct actor *actor)
 	type = event->event;
 	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
 		actor->id = event->id;
-	if (event->param.conn.private_data_len == sizeof(actor->ledger->theirs))
+	if (event->param.conn.private_data_len >= sizeof(actor->ledger->theirs))
 		memcpy(&actor->ledger->theirs, event->param.conn.private_data,
 		       sizeof(actor->ledger->theirs));
 	expect_ok(rdma_ack_cm_event(event));
@@ -38,7 +38,22 @@ static struct rdma_conn_param greeting(const struct actor *actor)
 		.private_data_len = sizeof(actor->ledger->ours),
 		.initiator_depth = READ_DEPTH,
 		.responder_resources = READ_DEPTH,
+		/* Only ib_cm passes these on. */
+		.retry_count = ledger_retries(actor->ledger),
+		.rnr_retry_count = 7,
 	};
+}
+
+/* Under ib_cm, only a request's timeout tells a QP that its peer has gone. */
+static bool open_qp(struct actor *actor)
+{
+	uint8_t timeout = ledger_timeout(actor->ledger);
+
+	if (links_are_roce() && rdma_set_option(actor->id, RDMA_OPTION_ID,
+						RDMA_OPTION_ID_ACK_TIMEOUT,
+						&timeout, sizeof(timeout)))
+		return false;
+	return ledger_open(actor->ledger, actor->id->verbs, actor->id);
 }
 
 /* A short timeout, tried often: see resolve_address() in lib/pair.c. */
@@ -68,8 +83,7 @@ static bool call(struct actor *actor)
 	if (!find_server(actor))
 		return false;
 	ledger_pass(actor->ledger, ADDRESSED);
-	if (!ledger_open(actor->ledger, actor->id->verbs, actor->id) ||
-	    rdma_connect(actor->id, &param))
+	if (!open_qp(actor) || rdma_connect(actor->id, &param))
 		return false;
 	ledger_pass(actor->ledger, ASKED);
 	if (next_event(actor) != RDMA_CM_EVENT_ESTABLISHED)
@@ -109,8 +123,7 @@ static bool answer(struct actor *actor)
 	if (next_event(actor) != RDMA_CM_EVENT_CONNECT_REQUEST)
 		return false;
 	ledger_pass(actor->ledger, ASKED);
-	if (!ledger_open(actor->ledger, actor->id->verbs, actor->id) ||
-	    rdma_accept(actor->id, &param))
+	if (!open_qp(actor) || rdma_accept(actor->id, &param))
 		return false;
 	ledger_pass(actor->ledger, ANSWERED);
 	/* Short of memory, the core drops ESTABLISHED, so it is not awaited. */
@@ -132,6 +145,14 @@ void act_with_rdma_cm(struct ledger *ledger)
 	if (ledger->host == HOST_A && ledger_finished(ledger))
 		rdma_disconnect(actor.id);
 	ledger_pass(ledger, LEAVING);
+	/* Under ib_cm, no event comes from a peer that cannot be reached. */
+	if (links_are_roce() && !ledger_finished(ledger)) {
+		ledger_fail_qp(ledger);
+		return;
+	}
 	if (next_event(&actor) == RDMA_CM_EVENT_ESTABLISHED)
 		next_event(&actor);
+	/* ib_cm leaves it to the passive end to flush its own QP. */
+	if (links_are_roce())
+		ledger_fail_qp(ledger);
 }

@@ -38,6 +38,7 @@ rxe         rxe
 weft        weft
 weft-nocrc  weft crc=off
 weft-mss    weft frames=mss
+weft-roce   weft_roce
 '
 
 port=7474
@@ -95,7 +96,7 @@ case_command()
 	words=$(row "$case_table" "$1")
 	read -r mtu test tcp_test options <<<"$words"
 	[ "$column_driver" != tcp ] || test=$tcp_test
-	[ "$column_driver" = weft ] || options=${options%+*}
+	[[ $column_driver == weft* ]] || options=${options%+*}
 	[ "$test" = - ] || echo "$mtu $test ${options/+/}"
 }
 

@@ -44,10 +44,16 @@ mpich()
 		"$tmp/rank" "$programs/mpi/$2.mpich" "${@:3}"
 }
 
-# openmpi RANKS_PER_HOST PROGRAM [ARGUMENT...]
-openmpi()
+# under_openmpi RANKS_PER_HOST COMMAND...
+under_openmpi()
 {
 	"$tmp/ssh" "$ip_a" mpiexec.openmpi --allow-run-as-root --bind-to none \
 		--prtemca plm_ssh_agent "$tmp/ssh" --host "$ip_a:$1,$ip_b:$1" -n $((2 * $1)) \
-		--mca pml ucx --mca osc ucx "$tmp/rank" "$programs/mpi/$2.openmpi" "${@:3}"
+		--mca pml ucx --mca osc ucx "$tmp/rank" "${@:2}"
+}
+
+# openmpi RANKS_PER_HOST PROGRAM [ARGUMENT...]
+openmpi()
+{
+	under_openmpi "$1" "$programs/mpi/$2.openmpi" "${@:3}"
 }

@@ -11,9 +11,11 @@ source "$(dirname "$0")/../lib.sh"
 source "$selftests/lib/bench.sh"
 # shellcheck source=selftests/lib/bench-programs.sh
 source "$selftests/lib/bench-programs.sh"
+# shellcheck source=selftests/lib/bench-roce.sh
+source "$selftests/lib/bench-roce.sh"
 
 columns=${WEFT_BENCH_COLUMNS:-$(choose_rows "$column_table" '*' | xargs)}
-ratios='siw/tcp weft/tcp weft-nocrc/tcp weft-mss/tcp weft/siw weft-nocrc/siw'
+ratios='siw/tcp weft/tcp weft-nocrc/tcp weft-mss/tcp weft/siw weft-nocrc/siw weft-roce/rxe'
 
 # In that unit, COLUMN's CASES cost at most FRACTION of COLUMN's CASE, where =
 # is the same case. siw runs without CRCs.
@@ -30,6 +32,8 @@ instructions  weft        send-64        1/4    siw   =
 instructions  weft        round-trip-64  9/10   siw   =
 instructions  weft        write-4K-*qp   13/10  weft  write-4K
 instructions  weft        write-64-*qp   13/10  weft  write-64
+instructions  weft-roce   ud-*           1/1    rxe   =
+instructions  weft-roce   mpi-1M         1/4    rxe   =
 nanoseconds   weft-nocrc  [wr]*-64K      1/3    siw   =
 nanoseconds   weft-nocrc  send-64        1/2    siw   =
 nanoseconds   weft-nocrc  *              1/1    siw   =
@@ -71,7 +75,7 @@ print_table()
 	local name
 
 	(($# > 0)) || return 0
-	for name in '' $chosen $chosen_programs; do
+	for name in '' $chosen $chosen_roce $chosen_programs; do
 		print_row "$name" "$@"
 	done
 }
@@ -98,7 +102,7 @@ check_targets()
 
 	while read -r its_unit column glob fraction other reference; do
 		[ "$its_unit" = "$unit" ] || continue
-		for name in $(choose_rows "$chosen"$'\n'"$chosen_programs" "$glob"); do
+		for name in $(choose_rows "$chosen"$'\n'"$chosen_roce"$'\n'"$chosen_programs" "$glob"); do
 			theirs=${cost[$other ${reference/=/$name}]:-}
 			[[ -z ${cost[$column $name]:-} || -z $theirs ]] ||
 				check "$column $name costs at most $fraction of $other ${reference/=/$name}" \
@@ -109,17 +113,20 @@ check_targets()
 
 read -ra globs <<<"${*:-${WEFT_BENCH_CASES:-*}}"
 chosen=$(choose_rows "$case_table" "${globs[@]}")
-# These spin or keep time, so their instructions would mean nothing.
-unit=instructions chosen_programs=
-[ "${ICOUNT:-0}" = 1 ] ||
-	unit=nanoseconds chosen_programs=$(choose_rows "$program_table" "${globs[@]}")
-[ -n "$chosen$chosen_programs" ] ||
-	skip_all "no case matches; there are: $(choose_rows "$case_table$program_table" '*' | xargs)"
+if [ "${ICOUNT:-0}" = 1 ]; then
+	unit=instructions chosen_programs='' chosen_roce=$(choose_rows "$roce_table" "${globs[@]}")
+else
+	# These spin or keep time, so their instructions would mean nothing.
+	unit=nanoseconds chosen_roce='' chosen_programs=$(choose_rows "$program_table" "${globs[@]}")
+fi
+[ -n "$chosen$chosen_roce$chosen_programs" ] ||
+	skip_all "no case matches; there are: $(choose_rows "$case_table$roce_table$program_table" '*' | xargs)"
 
 for column in $columns; do
 	set_up_column "$column"
 	# shellcheck disable=SC2086 # One word per case.
 	measure_cases "$column" $chosen
+	measure_roce "$column" "$chosen_roce"
 	measure_programs "$column" "$chosen_programs"
 done
 pair_down

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The life of a queue pair. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "cq.h"
 #include "qp.h"
 
 /* Many programs send a few bytes inline without having asked for room. */
 #define MIN_INLINE 64
+#define PSN_MASK 0xffffff
 
 /* Each of these flags is the bit that has its opcode's number. */
 #define UD_OPS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
@@ -184,8 +186,15 @@ struct ibv_qp *weft_qp_create_ex(struct ibv_context *context,
 int weft_qp_modify(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
 	uint64_t cmd[WEFT_CMD_WORDS(modify_qp)] = {};
-	int err = weft_cmd.modify_qp(qp, attr, mask, cmd, sizeof(cmd));
+	struct ibv_qp_attr sent = {};
+	int err;
 
+	/* An older program's struct ends before its last field. */
+	memcpy(&sent, attr, offsetof(struct ibv_qp_attr, rate_limit));
+	/* On RoCE, the kernel would log a line for each PSN that it cuts down. */
+	sent.rq_psn &= PSN_MASK;
+	sent.sq_psn &= PSN_MASK;
+	err = weft_cmd.modify_qp(qp, &sent, mask, cmd, sizeof(cmd));
 	if (err || !(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
 		return err;
 	weft_cq_forget_errors(qp->send_cq, qp);

@@ -92,6 +92,7 @@ static struct weft_stream_options stream_options(const struct weft_conn *conn)
 		.peer_timeout_ms = conn->settings.peer_timeout_ms,
 		.tos = conn->tos,
 		.answers = conn->ops->acked,
+		.reserves = conn->qp && conn->qp->reserves,
 		.vrf = conn->vrf,
 		.to_self = conn->to_self,
 	};
@@ -124,7 +125,6 @@ void weft_conn_dial(struct weft_conn *conn)
 	struct weft_stream *stream = NULL;
 
 	options.cgroups = conn->qp->cgroups;
-	options.reserves = conn->qp->reserves;
 	if (!conn->fallback && conn->ops->may_offload) {
 		stream = weft_offload_connect(&ends, conn->settings.offload,
 					      &options, &conn->fallback);

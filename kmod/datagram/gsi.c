@@ -26,9 +26,8 @@ struct mad {
 	struct weft_arrival arrival;
 	u8 payload[IB_MGMT_MAD_SIZE];
 	u8 bucket;
-	/* While it is unresolved. */
-	struct neighbour *neighbour;
-	unsigned long expires;
+	struct neighbour *neighbour; /* NULL if a reply needs none */
+	unsigned long expires; /* while it is unresolved */
 };
 
 /* The lock of @dq guards all that changes. */
@@ -48,16 +47,25 @@ struct weft_mads {
 	u32 delivered;
 };
 
+static void free_mad(struct mad *mad)
+{
+	if (mad->neighbour)
+		neigh_release(mad->neighbour);
+	kfree(mad);
+}
+
 static void finish(struct weft_mads *mads, struct mad *mad,
 		   enum weft_counter outcome)
 {
 	weft_datagram_count(mads->link, outcome, &mad->arrival);
-	kfree(mad);
+	free_mad(mad);
 }
 
+/* An entry that is being probed may fail before ib_cm comes to it. */
 static bool is_resolved(const struct neighbour *neighbour)
 {
-	return !neighbour || READ_ONCE(neighbour->nud_state) & NUD_VALID;
+	return !neighbour ||
+	       READ_ONCE(neighbour->nud_state) & (NUD_VALID & ~NUD_PROBE);
 }
 
 /* One source gets only a part of the queue, so that its flood leaves room. */
@@ -81,11 +89,23 @@ static void remove_ready(struct weft_mads *mads, struct mad *mad)
 	mads->ready_by_bucket[mad->bucket]--;
 }
 
+/* Has the MAD wait for its neighbour, or drops it if too many do. */
+static void make_unresolved(struct weft_mads *mads, struct mad *mad)
+{
+	if (mads->unresolved_count == MAX_UNRESOLVED) {
+		finish(mads, mad, WEFT_DROPPED_MADS);
+		return;
+	}
+	mad->expires = jiffies + RESOLVE_TIME;
+	list_add_tail(&mad->node, &mads->unresolved);
+	mads->unresolved_count++;
+	neigh_event_send(mad->neighbour, NULL);
+}
+
 static void remove_unresolved(struct weft_mads *mads, struct mad *mad)
 {
 	list_del(&mad->node);
 	mads->unresolved_count--;
-	neigh_release(mad->neighbour);
 }
 
 static void review_unresolved(struct weft_mads *mads)
@@ -119,6 +139,11 @@ static void deliver_ready(struct weft_mads *mads)
 
 		if (mads->delivered >= MADS_PER_SECOND / HZ)
 			break;
+		if (!is_resolved(mad->neighbour)) {
+			remove_ready(mads, mad);
+			make_unresolved(mads, mad);
+			continue;
+		}
 		outcome = weft_datagram_deliver(mads->dq, &mad->arrival);
 		if (outcome == WEFT_DROPPED_NO_RECEIVE)
 			break;
@@ -142,55 +167,51 @@ static void mads_work(struct work_struct *work)
 	spin_unlock_bh(&mads->dq->lock);
 }
 
-static struct mad *copy_mad(const struct weft_arrival *arrival, u8 bucket)
+static struct neighbour *reply_neighbour(struct net_device *netdev,
+					 const struct weft_ip_fields *ip,
+					 bool create)
 {
-	struct mad *mad = kmalloc(sizeof(*mad), GFP_ATOMIC | __GFP_NOWARN);
+	struct weft_local_address from = { .net = dev_net(netdev),
+					   .ifindex = netdev->ifindex };
+	struct in6_addr to;
 
-	if (!mad)
-		return NULL;
-	mad->arrival = *arrival;
-	mad->arrival.payload = memcpy(mad->payload, arrival->payload,
-				      sizeof(mad->payload));
-	mad->bucket = bucket;
-	return mad;
+	memcpy(&from.gid, ip->destination, sizeof(from.gid));
+	memcpy(&to, ip->source, sizeof(to));
+	return weft_neighbour_get(&from, &to, create);
 }
 
 /*
- * Queues a copy of the MAD, or returns false. A peer on our link has asked for
- * our address, and so has an entry already. It gets in even while forged sources
- * take up all of MAX_UNRESOLVED.
+ * Takes a copy of the MAD, or returns false. A peer on our link has asked for our
+ * address, and so has an entry already. It gets in even while forged sources take
+ * up all of MAX_UNRESOLVED.
  */
 static bool enqueue(struct weft_mads *mads, struct net_device *netdev,
 		    const struct weft_arrival *arrival)
 {
 	const struct weft_ip_fields *ip = &arrival->ip;
 	u8 bucket = hsiphash(ip->source, sizeof(ip->source), &mads->secret);
-	bool may_wait = mads->unresolved_count < MAX_UNRESOLVED;
-	struct neighbour *neighbour;
 	struct mad *mad = NULL;
-	bool resolved;
 
-	if (!has_room(mads, bucket))
+	if (has_room(mads, bucket))
+		mad = kmalloc(sizeof(*mad), GFP_ATOMIC | __GFP_NOWARN);
+	if (!mad)
 		return false;
-	neighbour = weft_reply_neighbour(netdev, ip, may_wait);
-	if (IS_ERR(neighbour))
+	mad->neighbour = reply_neighbour(netdev, ip,
+					 mads->unresolved_count <
+						 MAX_UNRESOLVED);
+	if (IS_ERR(mad->neighbour)) {
+		kfree(mad);
 		return false;
-	resolved = is_resolved(neighbour);
-	if (resolved || may_wait)
-		mad = copy_mad(arrival, bucket);
-	if (mad && !resolved) {
-		mad->neighbour = neighbour;
-		mad->expires = jiffies + RESOLVE_TIME;
-		list_add_tail(&mad->node, &mads->unresolved);
-		mads->unresolved_count++;
-		neigh_event_send(neighbour, NULL);
-		return true;
 	}
-	if (neighbour)
-		neigh_release(neighbour);
-	if (mad)
+	mad->arrival = *arrival;
+	mad->arrival.payload = memcpy(mad->payload, arrival->payload,
+				      sizeof(mad->payload));
+	mad->bucket = bucket;
+	if (is_resolved(mad->neighbour))
 		make_ready(mads, mad);
-	return mad;
+	else
+		make_unresolved(mads, mad);
+	return true;
 }
 
 /* The caller holds the QP's receive lock. @netdev is the one with the GID. */
@@ -216,11 +237,11 @@ void weft_mads_purge(struct weft_mads *mads)
 	cancel_delayed_work_sync(&mads->work);
 	list_for_each_entry_safe(mad, next, &mads->unresolved, node) {
 		remove_unresolved(mads, mad);
-		kfree(mad);
+		free_mad(mad);
 	}
 	list_for_each_entry_safe(mad, next, &mads->ready, node) {
 		remove_ready(mads, mad);
-		kfree(mad);
+		free_mad(mad);
 	}
 }
 

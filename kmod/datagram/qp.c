@@ -21,6 +21,7 @@ int weft_datagram_create(struct weft_qp *qp)
 	dq = kzalloc(sizeof(*dq), GFP_KERNEL_ACCOUNT);
 	if (!dq)
 		return -ENOMEM;
+	qp->server = gsi;
 	dq->qp = qp;
 	dq->sender.run = weft_datagram_send;
 	dq->send_mem.domain = qp->domain;

@@ -159,7 +159,8 @@ static bool send_one(struct weft_datagram_qp *dq,
 	struct weft_link *link = dq->qp->link;
 	int err = transmit(dq, wqe, sgid);
 
-	if (err == -EAGAIN)
+	/* ib_mad would queue its replies without bound behind a waiting one. */
+	if (err == -EAGAIN && !dq->mads)
 		return false;
 	trace_weft_datagram_sent(dq->qp, wqe, err);
 	if (err) {

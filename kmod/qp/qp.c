@@ -181,15 +181,15 @@ void weft_qp_init(struct weft_qp *qp)
 
 /*
  * Records on whose behalf workers will open sockets for the QP. A process's
- * cgroups are charged for them. A kernel consumer that dials may be writing out
- * dirty pages, so its sockets may use the memory reserves.
+ * cgroups are charged for them. A kernel consumer that is a client may be writing
+ * out dirty pages, so its sockets may use the memory reserves.
  */
 int weft_qp_prepare_to_dial(struct weft_qp *qp)
 {
 	lockdep_assert_held(&qp->control);
 
-	WRITE_ONCE(qp->reserves, qp->domain.kernel);
-	if (qp->reserves)
+	WRITE_ONCE(qp->reserves, qp->domain.kernel && !qp->server);
+	if (qp->domain.kernel)
 		return 0;
 	weft_cgroups_put(qp->cgroups);
 	qp->cgroups = weft_cgroups_get();

@@ -76,6 +76,7 @@ struct weft_qp {
 	bool flush_deferred; /* see fail_without_flush() in verbs/cm.c */
 	bool discarding; /* WQEs are to be dropped without completions */
 	bool send_in_rtr; /* Sends may be posted before RTS */
+	bool server; /* it was made to answer a request of ib_cm's, or MADs */
 	bool announces_first_request; /* with IB_EVENT_COMM_EST */
 	struct weft_rendezvous *rendezvous; /* kept from its first use on */
 	struct sock *cgroups; /* charged for the sockets that the QP dials */

@@ -98,6 +98,17 @@ static inline int weft_cm_ack_timeout(struct iw_cm_id *id)
 }
 
 /*
+ * ib_cm does not tell a driver which end of a connection a QP is. But when
+ * rdma_cm takes a new QP to INIT, it grants remote access only if it has a
+ * request to answer. Returns whether a move from RESET to INIT is such a one.
+ */
+static inline bool weft_init_is_for_accept(const struct ib_qp_attr *attr,
+					   int mask)
+{
+	return mask & IB_QP_ACCESS_FLAGS && attr->qp_access_flags;
+}
+
+/*
  * When a driver refuses a context, the core's ioctl path frees it, but leaks
  * its reference on the calling task. So drop that here. The paths that do drop
  * it accept a NULL task.

@@ -159,23 +159,6 @@ enum weft_fault weft_acks_receive_resume(struct weft_rdmap *rdmap)
 	return WEFT_FAULT_NONE;
 }
 
-/*
- * Tells the consumer that its peer is sending, in case ib_cm's RTU has been lost
- * (IBA 12.9.7). A kernel consumer that accepts is in RTS by then, and has sent
- * nothing.
- */
-static void announce_first_request(struct weft_rdmap *rdmap)
-{
-	struct weft_qp *qp = rdmap->qp;
-
-	if (!rdmap->acks.accepted)
-		return;
-	rdmap->acks.comm_est_due = false;
-	if (READ_ONCE(qp->state) == IB_QPS_RTR ||
-	    (qp->domain.kernel && !READ_ONCE(qp->sq.sent_messages)))
-		weft_qp_raise(qp, IB_EVENT_COMM_EST);
-}
-
 /* After a run of received data, asks the transmitter for an Ack if one is due. */
 void weft_acks_receive_done(struct weft_rdmap *rdmap)
 {
@@ -192,11 +175,27 @@ void weft_acks_receive_done(struct weft_rdmap *rdmap)
 			return;
 		WRITE_ONCE(acks->progress_acks, acks->progress_acks + 1);
 	}
-	if (unlikely(acks->comm_est_due))
-		announce_first_request(rdmap);
 	acks->changed = false;
 	acks->changed_at = now;
 	rdmap->rx.kick_due = true;
+}
+
+/*
+ * Tells the consumer that its peer is sending, in case ib_cm's RTU has been lost
+ * (IBA 12.9.7). A kernel consumer that accepts is in RTS by then, and has sent
+ * nothing. Its handler takes ib_cm's locks, which are not safe in a softirq, so
+ * this is the transmitter's job.
+ */
+void weft_acks_announce_first_request(struct weft_rdmap *rdmap)
+{
+	struct weft_qp *qp = rdmap->qp;
+
+	if (!READ_ONCE(rdmap->acks.accepted))
+		return;
+	rdmap->acks.comm_est_due = false;
+	if (READ_ONCE(qp->state) == IB_QPS_RTR ||
+	    (qp->domain.kernel && !rdmap->tx.messages))
+		weft_qp_raise(qp, IB_EVENT_COMM_EST);
 }
 
 /* Frames an Ack, unless it would only repeat the last one. */

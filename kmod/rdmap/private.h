@@ -74,6 +74,7 @@ void weft_acks_rnr_nak(struct weft_rdmap *rdmap);
 enum weft_fault weft_acks_receive_ack(struct weft_rdmap *rdmap);
 enum weft_fault weft_acks_receive_resume(struct weft_rdmap *rdmap);
 void weft_acks_receive_done(struct weft_rdmap *rdmap);
+void weft_acks_announce_first_request(struct weft_rdmap *rdmap);
 void weft_acks_compose(struct weft_rdmap *rdmap);
 bool weft_acks_may_start(struct weft_rdmap *rdmap, struct weft_send_wqe *wqe);
 

@@ -159,7 +159,6 @@ struct weft_acks {
 	u8 progress_acks; /* raised to force an Ack that repeats the last */
 	/* Requests are dropped until the peer's Resume, or on UC for one message. */
 	bool rnr_dropping;
-	bool comm_est_due; /* the first request raises IB_EVENT_COMM_EST */
 	bool changed;
 	unsigned long changed_at;
 
@@ -182,6 +181,7 @@ struct weft_acks {
 	unsigned long rnr_deadline;
 	u32 first_answered; /* what the first Ack is to say of @answered */
 	bool opening; /* it has yet to act on the peer's first frame */
+	bool comm_est_due; /* the peer's first request raises IB_EVENT_COMM_EST */
 	bool leaving; /* the next Ack is the QP's last */
 	bool timed_out; /* the ACK timeout has ended the connection */
 	/* The send queue's weight at the latest RNR NAK, and the most to frame. */

@@ -199,6 +199,8 @@ enum weft_leftover weft_transmit(struct weft_sender *sender, int budget)
 
 	lockdep_assert_held(&qp->send_mutex);
 
+	if (unlikely(rdmap->acks.comm_est_due))
+		weft_acks_announce_first_request(rdmap);
 	weft_ring_skip_doorbell(&qp->sq.ring);
 	over_budget = send_batches(rdmap, budget);
 	if (tx->state == WEFT_TX_SHUTDOWN && !tx->unsent.length) {

@@ -96,7 +96,7 @@ static void rendezvous_bind(struct weft_conn *conn, void *hello)
 	struct weft_rendezvous_conn *rc = to_weft_rendezvous_conn(conn);
 
 	conn->tos = conn->qp->attr.ah_attr.grh.traffic_class;
-	conn->options_changed = conn->tos;
+	conn->options_changed = conn->tos || conn->qp->reserves;
 	rc->hello = *(struct weft_hello *)hello;
 	rc->assoc = conn->qp->rendezvous->assoc;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Finds the neighbour through which a reply to a datagram would leave.
- * datagram/gsi.c calls it, in softirq context.
+ * Finds the neighbour through which a datagram would leave. udp.c calls it, and
+ * datagram/gsi.c in softirq context.
  */
 #include <net/arp.h>
 #include <net/ip6_route.h>
@@ -17,16 +17,16 @@ struct hop {
 	bool local;
 };
 
-static bool route4(struct net_device *netdev, const struct weft_ip_fields *ip,
-		   struct hop *hop)
+static bool route4(const struct weft_local_address *from,
+		   const struct in6_addr *to, struct hop *hop)
 {
-	struct flowi4 flow = { .flowi4_oif = netdev->ifindex };
+	struct flowi4 flow = { .flowi4_oif = from->ifindex };
 	struct rtable *route;
 
-	hop->address = ip->source + 12;
-	memcpy(&flow.daddr, hop->address, sizeof(flow.daddr));
-	memcpy(&flow.saddr, ip->destination + 12, sizeof(flow.saddr));
-	route = ip_route_output_key(dev_net(netdev), &flow);
+	hop->address = &to->s6_addr32[3];
+	flow.daddr = to->s6_addr32[3];
+	flow.saddr = from->gid.s6_addr32[3];
+	route = ip_route_output_key(from->net, &flow);
 	if (IS_ERR(route))
 		return false;
 	hop->route = &route->dst;
@@ -35,18 +35,18 @@ static bool route4(struct net_device *netdev, const struct weft_ip_fields *ip,
 	return true;
 }
 
-static bool route6(struct net_device *netdev, const struct weft_ip_fields *ip,
-		   struct hop *hop)
+static bool route6(const struct weft_local_address *from,
+		   const struct in6_addr *to, struct hop *hop)
 {
-	struct flowi6 flow = { .flowi6_oif = netdev->ifindex };
+	struct flowi6 flow = { .flowi6_oif = from->ifindex };
 	u32 flags;
 
 	if (!IS_ENABLED(CONFIG_IPV6))
 		return false;
-	hop->address = ip->source;
-	memcpy(&flow.daddr, hop->address, sizeof(flow.daddr));
-	memcpy(&flow.saddr, ip->destination, sizeof(flow.saddr));
-	hop->route = ip6_route_output(dev_net(netdev), NULL, &flow);
+	hop->address = to;
+	flow.daddr = *to;
+	flow.saddr = from->gid;
+	hop->route = ip6_route_output(from->net, NULL, &flow);
 	if (hop->route->error) {
 		dst_release(hop->route);
 		return false;
@@ -58,18 +58,18 @@ static bool route6(struct net_device *netdev, const struct weft_ip_fields *ip,
 }
 
 /*
- * Returns the neighbour with a reference, NULL if a reply needs none, or an error
+ * Returns the neighbour with a reference, NULL if none is needed, or an error
  * if there is no route or no entry. Without @create only a gateway gets a new
  * entry, so that forged sources cannot fill the table.
  */
-struct neighbour *weft_reply_neighbour(struct net_device *netdev,
-				       const struct weft_ip_fields *ip,
-				       bool create)
+struct neighbour *weft_neighbour_get(const struct weft_local_address *from,
+				     const struct in6_addr *to, bool create)
 {
 	struct neighbour *neighbour;
 	struct hop hop;
 
-	if (!(ip->ipv4 ? route4(netdev, ip, &hop) : route6(netdev, ip, &hop)))
+	if (!(ipv6_addr_v4mapped(to) ? route4(from, to, &hop) :
+				       route6(from, to, &hop)))
 		return ERR_PTR(-EHOSTUNREACH);
 	if (hop.local || hop.route->dev->flags & IFF_NOARP) {
 		dst_release(hop.route);

@@ -225,6 +225,14 @@ static void on_state_change(struct sock *sk)
 		call_worker(s);
 }
 
+static void choose_workqueues(struct weft_socket *s)
+{
+	bool reserves = sock_flag(s->sock->sk, SOCK_MEMALLOC);
+
+	s->urgent_wq = reserves ? weft_reclaim_wq : weft_data_wq;
+	s->bulk_wq = reserves ? weft_reclaim_wq : weft_bulk_wq;
+}
+
 static void socket_attach(struct weft_stream *stream,
 			  const struct weft_stream_options *options,
 			  const struct weft_stream_events *events, void *owner)
@@ -234,6 +242,11 @@ static void socket_attach(struct weft_stream *stream,
 
 	if (!s->connecting)
 		weft_socket_configure(s->sock, options, s->dialled);
+	/* In a rendezvous, a storage client's socket may be an accepted one. */
+	if (options->reserves && !sock_flag(sk, SOCK_MEMALLOC)) {
+		sk_set_memalloc(sk);
+		choose_workqueues(s);
+	}
 
 	lock_sock(sk);
 	s->events = events;
@@ -417,7 +430,6 @@ static const struct weft_stream_ops socket_ops = {
 struct weft_stream *weft_socket_adopt(struct socket *sock)
 {
 	struct weft_socket *s = kzalloc(sizeof(*s), GFP_KERNEL);
-	bool reserves = sock_flag(sock->sk, SOCK_MEMALLOC);
 
 	if (!s) {
 		sock_no_linger(sock->sk);
@@ -426,8 +438,7 @@ struct weft_stream *weft_socket_adopt(struct socket *sock)
 	}
 	s->stream.ops = &socket_ops;
 	s->sock = sock;
-	s->urgent_wq = reserves ? weft_reclaim_wq : weft_data_wq;
-	s->bulk_wq = reserves ? weft_reclaim_wq : weft_bulk_wq;
+	choose_workqueues(s);
 	INIT_WORK(&s->receive_work, receive_work);
 	INIT_WORK(&s->bulk_work, bulk_work);
 	INIT_DELAYED_WORK(&s->retry_work, retry_work);

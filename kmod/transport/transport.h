@@ -22,11 +22,11 @@ struct weft_stream_options {
 	unsigned int peer_timeout_ms; /* zero for none */
 	u8 tos;
 	bool answers; /* replies are prompt, and can carry TCP's ACKs */
+	bool reserves; /* memory reclaim may be waiting for it */
 
 	/* For a dial. */
 	const struct sock *cgroups; /* from weft_cgroups_get(), or NULL */
 	int vrf; /* an interface index, or zero */
-	bool reserves; /* memory reclaim may be waiting for it */
 	bool to_self; /* the socket connects to itself */
 };
 

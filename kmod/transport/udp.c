@@ -204,6 +204,7 @@ struct weft_udp *weft_udp_open(const struct weft_local_address *local,
 			       weft_udp_writable_fn *writable, void *owner)
 {
 	struct weft_udp *udp = create(local, owner);
+	struct sockaddr_storage any = {};
 	int err;
 
 	if (IS_ERR(udp))
@@ -212,7 +213,9 @@ struct weft_udp *weft_udp_open(const struct weft_local_address *local,
 	if (cgroups)
 		weft_cgroups_assign(udp->sock->sk, cgroups);
 	weft_sock_set_noio(udp->sock->sk);
-	err = intercept(udp->sock);
+	/* A send would report the lack of a free port as EAGAIN. */
+	any.ss_family = udp->sock->sk->sk_family;
+	err = intercept(udp->sock) ?: weft_socket_bind(udp->sock, &any);
 	if (!err)
 		return udp;
 	weft_udp_close(udp);
@@ -261,6 +264,25 @@ static void add_options(struct msghdr *msg,
 }
 
 /*
+ * A datagram stays in the send buffer while it waits for ARP, for up to 3 s. Such
+ * datagrams get only a quarter of it, or absent hosts would hold up all others.
+ */
+static bool would_clog(struct sock *sk, const struct weft_udp_output *output)
+{
+	struct neighbour *neighbour;
+	bool waits;
+
+	if (sk_wmem_alloc_get(sk) < READ_ONCE(sk->sk_sndbuf) / 4)
+		return false;
+	neighbour = weft_neighbour_get(output->from, output->to, true);
+	if (IS_ERR_OR_NULL(neighbour))
+		return false;
+	waits = neigh_event_send(neighbour, NULL);
+	neigh_release(neighbour);
+	return waits;
+}
+
+/*
  * Sends one datagram, without waiting. The socket has to be in the namespace of
  * output->from. After -EAGAIN the owner is told when there is room.
  */
@@ -278,6 +300,8 @@ int weft_udp_send(struct weft_udp *udp, const struct weft_udp_output *output)
 	};
 	int sent;
 
+	if (would_clog(udp->sock->sk, output))
+		return -EHOSTUNREACH;
 	add_options(&msg, output);
 	sent = kernel_sendmsg(udp->sock, &msg, &vector, 1, output->length);
 	if (sent != -EAGAIN)

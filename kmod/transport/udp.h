@@ -12,8 +12,8 @@ struct neighbour;
 struct weft_udp;
 
 /*
- * An address on a netdev, in the form of a GID. Whoever fills this in holds a
- * reference on @net.
+ * An address on a netdev, in the form of a GID. Whoever fills this in keeps @net
+ * from going.
  */
 struct weft_local_address {
 	struct in6_addr gid;
@@ -71,8 +71,7 @@ int weft_udp_init(void);
 void weft_udp_exit(void);
 
 /* neighbour.c */
-struct neighbour *weft_reply_neighbour(struct net_device *netdev,
-				       const struct weft_ip_fields *ip,
-				       bool create);
+struct neighbour *weft_neighbour_get(const struct weft_local_address *from,
+				     const struct in6_addr *to, bool create);
 
 #endif

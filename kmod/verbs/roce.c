@@ -85,6 +85,14 @@ static void query_port(struct weft_link *link, struct ib_port_attr *attr)
 	attr->max_vl_num = 1;
 }
 
+static int modify_qp(struct weft_qp *qp, const struct ib_qp_attr *attr,
+		     int mask, enum ib_qp_state now, enum ib_qp_state next)
+{
+	if (now == IB_QPS_RESET && !qp->datagram)
+		qp->server = weft_init_is_for_accept(attr, mask);
+	return weft_modify_infiniband(qp, attr, mask, now, next);
+}
+
 /* The GID may be that of a VLAN or macvlan, perhaps in another namespace. */
 static int prepare_rendezvous(struct weft_qp *qp,
 			      const struct ib_global_route *route,
@@ -142,6 +150,6 @@ const struct weft_link_type weft_roce_link = {
 	.init = weft_endpoints_init,
 	.query_device = query_device,
 	.query_port = query_port,
-	.modify_qp = weft_modify_infiniband,
+	.modify_qp = modify_qp,
 	.prepare_rendezvous = prepare_rendezvous,
 };

@@ -220,15 +220,20 @@ link_counter()
 	echo "$(<"/sys/class/infiniband/$1/ports/1/hw_counters/$2")"
 }
 
-# carries BYTES COMMAND...: it succeeds, and b's link receives at least that much.
+both_received()
+{
+	echo $(($(link_counter "$link_a" received_bytes) + $(link_counter "$link_b" received_bytes)))
+}
+
+# carries BYTES COMMAND...: it succeeds, and the links receive at least that much.
 carries()
 {
 	local before got
 
-	before=$(link_counter "$link_b" received_bytes)
+	before=$(both_received)
 	"${@:2}"
-	got=$(($(link_counter "$link_b" received_bytes) - before))
-	((got >= $1)) || fail "$link_b received $got bytes, not $1"
+	got=$(($(both_received) - before))
+	((got >= $1)) || fail "the links received $got bytes, not $1"
 }
 
 # ipv4_gid LINK: the index of its IPv4 address, which depends on what came first.

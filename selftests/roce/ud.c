@@ -251,8 +251,8 @@ static void test_refusals(void)
 }
 
 /*
- * More than a socket's buffer holds: the sender waits, and loses nothing. The
- * datagrams queue for an ARP reply, since netem would take them off that buffer.
+ * More than a socket's buffer holds: the sender waits, and loses nothing. With a
+ * delay or a rate in place of slots, netem would take them off that buffer.
  */
 static void test_full_socket(void)
 {
@@ -264,11 +264,10 @@ static void test_full_socket(void)
 
 	open_both(&(struct end_options){ .send_wr = COUNT, .recv_wr = COUNT });
 	source = buffer_with(a, MTU, 1);
-	sink = buffer_new(b, GRH + MTU);
-	host_run(HOST_A,
-		 "ip ntable change name arp_cache dev %1$s queue 1000 && ip neighbour flush dev %1$s",
-		 host_netdev(HOST_A));
-	host_netem(HOST_B, "loss 100%");
+	sink = ud_receive(b, MTU);
+	expect_works(a, make_datagram(source, to_b));
+	expect_datagram(b, sink, MTU, 1);
+	host_netem(HOST_A, "slot 200ms 200ms limit 200");
 	sent = link_counter(HOST_A, "sent_datagrams");
 	for (int i = 0; i < COUNT; i++) {
 		post_recv(b, sink);
@@ -277,35 +276,59 @@ static void test_full_socket(void)
 	usleep(QUIET_MS * 1000);
 	expect_between(link_counter(HOST_A, "sent_datagrams") - sent, 1,
 		       COUNT - 1);
-	host_netem(HOST_B, "delay 1us");
 	for (int i = 0; i < COUNT; i++) {
 		expect_done(a, source, IBV_WC_SEND);
 		expect_datagram(b, sink, MTU, 1);
 	}
 }
 
-/* One QP's full socket holds up neither another QP, nor its own destruction. */
+/* Datagrams that wait for ARP do not hold up those for another host. */
 static void test_absent_host(void)
 {
 	union ibv_gid nobody = host_gid(HOST_B, AF_INET);
 	struct buffer *source, *sink;
-	struct target target;
-	struct end *stuck;
+	struct target absent[4];
 	int64_t start;
 
 	open_both(NULL);
-	nobody.raw[15] = 77;
-	stuck = ud_open(HOST_A, &(struct end_options){ .send_wr = 512 });
-	target = target_at(stuck, host_gid(HOST_A, AF_INET), nobody, 2);
-	source = buffer_new(stuck, MTU);
+	source = buffer_new(a, MTU);
+	for (size_t i = 0; i < ARRAY_SIZE(absent); i++) {
+		nobody.raw[15] = 70 + i;
+		absent[i] = target_at(a, host_gid(HOST_A, AF_INET), nobody, 2);
+	}
 	sink = ud_receive(b, 1);
-	for (int i = 0; i < 512; i++)
-		post_wr(stuck, make_datagram(source, target));
-	start = now_ms();
 	ud_send(a, to_b, 1, 1);
 	expect_datagram(b, sink, 1, 1);
-	expect_ok(ibv_destroy_qp(stuck->qp));
+	post_recv(b, sink);
+	start = now_ms();
+	for (int i = 0; i < 400; i++)
+		expect_works(a, make_datagram(source,
+					      absent[i % ARRAY_SIZE(absent)]));
+	ud_send(a, to_b, 1, 2);
+	expect_datagram(b, sink, 1, 2);
 	expect_between(now_ms() - start, 0, 2500);
+}
+
+/* The datagram is lost, and the QP goes on once there is a port again. */
+static void test_no_port(void)
+{
+	static const char range[] = "/proc/sys/net/ipv4/ip_local_port_range";
+	struct sockaddr_in any = { .sin_family = AF_INET };
+	struct buffer *sink;
+	int fd;
+
+	open_both(NULL);
+	host_defer(HOST_A, "echo '%s' >%s",
+		   host_output(HOST_A, "cat %s", range), range);
+	host_run(HOST_A, "echo 40000 40000 >%s", range);
+	fd = socket(AF_INET, SOCK_DGRAM, 0);
+	any.sin_port = htons(40000);
+	expect_ok(bind(fd, (void *)&any, sizeof(any)));
+	expect_dropped(HOST_A, "dropped_unsendable", to_b, 1);
+	close(fd);
+	sink = ud_receive(b, 1);
+	ud_send(a, to_b, 1, 1);
+	expect_datagram(b, sink, 1, 1);
 }
 
 static const struct test_case cases[] = {
@@ -326,6 +349,7 @@ static const struct test_case cases[] = {
 	{ "refusals", test_refusals, 0 },
 	{ "full-socket", test_full_socket, 0 },
 	{ "absent-host", test_absent_host, 0 },
+	{ "no-free-port", test_no_port, 0 },
 };
 
 int main(int argc, char **argv)

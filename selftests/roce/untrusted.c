@@ -138,6 +138,22 @@ static void test_unknown_neighbour(void)
 	expect_counter(HOST_B, "received_datagrams", received + 1);
 }
 
+/*
+ * The kernel takes up to 8 s to find that a neighbour has gone. From its first
+ * probe on, MADs from there are kept from ib_cm, though the entry is still valid.
+ */
+static void test_failing_neighbour(void)
+{
+	struct datagram dreq = stray_dreq();
+	long dropped = link_counter(HOST_B, "dropped_mads");
+
+	host_run(HOST_B,
+		 "exec ip neighbour replace 192.0.2.99 lladdr 02:00:00:00:00:99 nud probe dev %s",
+		 host_netdev(HOST_B));
+	send_bytes(socket_from(99), &dreq, HEADER + MAD);
+	expect_counter(HOST_B, "dropped_mads", dropped + 1);
+}
+
 /* MADs beyond the rate are dropped, and hold a bounded amount of memory. */
 static void test_mad_flood(void)
 {
@@ -193,6 +209,7 @@ static const struct test_case cases[] = {
 	{ "malformed", test_malformed, 0 },
 	{ "mads/absent-senders", test_absent_senders, 0 },
 	{ "mads/unknown-neighbour", test_unknown_neighbour, 0 },
+	{ "mads/failing-neighbour", test_failing_neighbour, 0 },
 	{ "mads/flood", test_mad_flood, 0 },
 	{ "flood", test_flood, 0 },
 };

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The shared receive queue, and the way from there to the netdev. */
+/*
+ * The shared receive queue, and the way from there to the netdev. Each receive is
+ * 16 separate pages, which go to the netdev in one writev().
+ */
 #include <errno.h>
 #include <netinet/ip.h>
 #include <sys/param.h>

@@ -15,13 +15,19 @@ run_in_kernel()
 		fail "$(dmesg | tail -n 4)"
 }
 
-pair_up "$driver" "$driver"
-# Small enough that TCP often takes only a part of a message.
-in_a sysctl -qw net.ipv4.tcp_wmem="4096 4096 4096"
+modprobe rdma_cm
 insmod "$module"
 defer rmmod weft_consumer
 # The cases in cpus/ need two, and the tests that have them ask for each by name.
-for name in $(<$run); do
-	[[ $name == cpus/* ]] && group=${name#*/} || group=
-	[ "$group" != "${1:-}" ] || check "$name" run_in_kernel "$name"
+# Those in accept/ are about iw_cm.
+for type in weft weft_roce; do
+	pair_up $type $type
+	# Small enough that TCP often takes only a part of a message.
+	in_a sysctl -qw net.ipv4.tcp_wmem="4096 4096 4096"
+	for name in $(<$run); do
+		[[ $name == cpus/* ]] && group=${name#*/} || group=
+		[[ $group != "${1:-}" || $type/$name == weft_roce/accept/* ]] ||
+			check "$type: $name" run_in_kernel "$name"
+	done
+	(($# == 0)) || break
 done

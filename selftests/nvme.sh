@@ -33,6 +33,17 @@ uses_reserves()
 	(($(reserve_allocations dd if=/dev/zero of="$(nvme_disk)" bs=4k count=8 oflag=direct) > 0))
 }
 
+# Each QP's work runs on a queue that tells whether it has the reserves.
+target_has_no_reserves()
+{
+	mkdir $tracing
+	echo 1 >$tracing/events/workqueue/workqueue_queue_work/enable
+	dd if="$(nvme_disk)" of=/dev/null bs=4k count=8 iflag=direct
+	cat $tracing/trace >"$tmp/trace"
+	rmdir $tracing
+	grep -m 1 'function=send_work.*workqueue=weft_data' "$tmp/trace"
+}
+
 # The host gives up on the path, and the target's file stands in for a second one.
 # The target has heard nothing, and would take the old write if TCP sent it again.
 stale_write()
@@ -64,3 +75,10 @@ check "a program may not" expect 0 reserve_allocations rping_pair "$ip_b" 7471 3
 check "the host connects again" nvme_up rdma "$ip_b" "$tmp/disk"
 check "a write that has failed never lands" stale_write
 check "the target goes" nvme_down
+
+pair_up weft_roce weft_roce
+nvme_cases "$pair_name" rdma
+check "$pair_name: the host may use the memory reserves" uses_reserves
+check "$pair_name: the target may not" target_has_no_reserves
+check "$pair_name: a write that has failed never lands" stale_write
+check "$pair_name: the target goes" nvme_down

@@ -20,7 +20,18 @@ traced()
 	done
 }
 
+datagrams_traced()
+{
+	driver=weft_roce perf record -q -a -N -B --no-bpf-event -e 'weft:weft_datagram_*' \
+		-o "$tmp/perf.data" -- "$programs/roce/ud" drops
+	perf script -i "$tmp/perf.data" -F event,trace >"$tmp/trace"
+	grep "weft_datagram_sent: .* peer=::ffff:$ip_b .* length=10 error=0" "$tmp/trace"
+	grep "weft_datagram_received: .* peer=::ffff:$ip_a .* outcome=dropped_qkey" "$tmp/trace"
+}
+
 pair_up weft weft
 timeout=300 check_ktap "counters" perf record -q -a -N -B --no-bpf-event -e 'weft:*' \
 	-o "$tmp/perf.data" -- "$programs/weftctl/observed" 'counters/*'
 check "perf has recorded each tracepoint" traced
+pair_up weft_roce weft_roce
+check "perf records datagrams" datagrams_traced

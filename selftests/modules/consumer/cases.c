@@ -4,7 +4,6 @@
  * SERVER_NS_FD ADDRESS" to the run parameter runs a case, and fails if it does.
  */
 #include <linux/delay.h>
-#include <linux/delay.h>
 #include <linux/inet.h>
 #include <linux/module.h>
 #include <linux/random.h>
@@ -115,6 +114,26 @@ static bool test_register_again(long unused)
 	       write_and_read() &&
 	       expect(register_area(server, far, ALL_ACCESS) ==
 		      IB_WC_MW_BIND_ERR);
+}
+
+/* On weft_roce the Send is repeated after an RNR NAK, but the registration is not. */
+static bool test_register_behind_send(long unused)
+{
+	struct ib_send_wr send = { .opcode = IB_WR_SEND };
+	struct ib_reg_wr wr = { .wr.opcode = IB_WR_REG_MR,
+				.access = ALL_ACCESS };
+	struct op *sent, *registered;
+
+	if (!set_up())
+		return false;
+	wr.mr = near->mr;
+	wr.key = near->mr->rkey;
+	sent = post_send(client, &send, NULL);
+	registered = post_send(client, &wr.wr, NULL);
+	msleep(100);
+	return expect(!outcome(server, post_recv(server, NULL))) &&
+	       expect(!outcome(client, sent)) &&
+	       expect(!outcome(client, registered));
 }
 
 static bool test_other_pd(long unused)
@@ -335,6 +354,7 @@ static const struct {
 	{ "cpus/prompt", test_prompt },
 	{ "cpus/elsewhere", test_elsewhere },
 	{ "register/again", test_register_again },
+	{ "register/behind-send", test_register_behind_send },
 	{ "register/other-pd", test_other_pd },
 	{ "refused/dma-key", test_misuse, DMA_KEY },
 	{ "refused/stale-key", test_misuse, STALE_KEY },

@@ -5,7 +5,9 @@
 #include "pair.h"
 
 static struct rdma_conn_param param = { .initiator_depth = 4,
-					.responder_resources = 4 };
+					.responder_resources = 4,
+					.retry_count = 7,
+					.rnr_retry_count = 7 };
 
 static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {

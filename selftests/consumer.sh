@@ -19,14 +19,14 @@ modprobe rdma_cm
 insmod "$module"
 defer rmmod weft_consumer
 # The cases in cpus/ need two, and the tests that have them ask for each by name.
-# Those in accept/ are about iw_cm.
+# Those in accept/ are about iw_cm, and slab/send needs a Send to complete early.
 for type in weft weft_roce; do
 	pair_up $type $type
 	# Small enough that TCP often takes only a part of a message.
 	in_a sysctl -qw net.ipv4.tcp_wmem="4096 4096 4096"
 	for name in $(<$run); do
 		[[ $name == cpus/* ]] && group=${name#*/} || group=
-		[[ $group != "${1:-}" || $type/$name == weft_roce/accept/* ]] ||
+		[[ $group != "${1:-}" || $type/$name == weft_roce/@(accept/*|slab/send) ]] ||
 			check "$type: $name" run_in_kernel "$name"
 	done
 	(($# == 0)) || break

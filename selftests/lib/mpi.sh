@@ -24,7 +24,7 @@ mpi_hosts_up()
 	cat >"$tmp/ssh" <<-END
 		#!/bin/bash
 		while [[ \$1 == -* ]]; do shift; done
-		exec nsenter --net=/run/netns/\$(<$tmp/\$1.net) --uts=$tmp/\$1.uts \\
+		exec ip netns exec \$(<$tmp/\$1.net) nsenter --uts=$tmp/\$1.uts \\
 			--ipc=$tmp/\$1.ipc sh -c "\${*:2}"
 	END
 	# Every namespace sees both links, so each rank names its own, or its netdev.

@@ -170,12 +170,16 @@ static bool test_misuse(long misuse)
 static bool test_send_invalidate(long wrong_key)
 {
 	struct op *receive;
+	bool refused;
 
 	if (!set_up() || !write_and_read())
 		return false;
 	receive = post_recv(server, NULL);
-	if (!expect(!invalidate(client, IB_WR_SEND_WITH_INV,
-				far->mr->rkey ^ wrong_key)))
+	/* Only on iWARP does a Send complete before the peer has refused it. */
+	refused = wrong_key && !rdma_protocol_iwarp(client->id->device, 1);
+	if (!expect(invalidate(client, IB_WR_SEND_WITH_INV,
+			       far->mr->rkey ^ wrong_key) ==
+		    (refused ? IB_WC_REM_ACCESS_ERR : IB_WC_SUCCESS)))
 		return false;
 	if (wrong_key)
 		return expect(outcome(server, receive) == IB_WC_LOC_ACCESS_ERR);

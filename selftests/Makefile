@@ -48,6 +48,9 @@ $(OUTPUT)/obj/unit/% $(OUTPUT)/unit/%: private flags += $(sanitize)
 $(OUTPUT)/obj/fuzz/% $(OUTPUT)/fuzz/%: private flags += $(sanitizers) -fsanitize=fuzzer
 $(OUTPUT)/obj/fuzz/% $(OUTPUT)/fuzz/%: private override CC := $(FUZZ_CC)
 
+# As in the kernel, the compiler has to leave the vector registers to its assembly.
+$(OUTPUT)/%/copy_crc.o: private flags += $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-mgeneral-regs-only)
+
 define compile
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(CFLAGS) -c -o $@ $<
@@ -82,6 +85,10 @@ $(addprefix $(OUTPUT)/,$(programs)): $(OUTPUT)/%: $(OUTPUT)/obj/%.o \
 		$$(call objects,$$(*D)/lib/*.c) $(OUTPUT)/obj/lib.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs -pthread
+
+$(OUTPUT)/measure/copy: $(OUTPUT)/obj/measure/copy_crc.o
+$(OUTPUT)/obj/measure/copy_crc.o: ../kmod/proto/copy_crc.c
+	$(compile)
 
 $(addprefix $(OUTPUT)/,$(mpi_programs)): $(OUTPUT)/%: $$(basename $$*).c
 	@mkdir -p $(@D)

@@ -90,10 +90,21 @@ static __always_inline void *locate(const struct weft_extent *extent, u64 addr,
 	return at;
 }
 
-static __always_inline void move(void *memory, void *buffer, u32 length,
-				 u32 access)
+/*
+ * Lets @context's long copies advance @crc, if this CPU can do both in one pass.
+ * Their buffers then have to lie in the frame that @crc is for, from crc->next on.
+ */
+void weft_mem_sum_into(struct weft_mem_context *context, struct weft_crc *crc)
 {
-	if (access & WRITES)
+	context->crc = weft_can_copy_crc() ? crc : NULL;
+}
+
+static __always_inline void move(void *memory, void *buffer, u32 length,
+				 u32 access, struct weft_crc *crc)
+{
+	if (crc && length >= WEFT_COPY_CRC_MIN)
+		weft_copy_crc(crc, memory, buffer, length, access & WRITES);
+	else if (access & WRITES)
 		weft_copy(memory, buffer, length);
 	else
 		weft_copy(buffer, memory, length);
@@ -101,7 +112,7 @@ static __always_inline void move(void *memory, void *buffer, u32 length,
 
 static __always_inline void move_extent(const struct weft_extent *extent,
 					u64 addr, void *buffer, u32 length,
-					u32 access)
+					u32 access, struct weft_crc *crc)
 {
 	u32 run;
 
@@ -110,7 +121,7 @@ static __always_inline void move_extent(const struct weft_extent *extent,
 
 		run = length - done;
 		memory = locate(extent, addr + done, &run);
-		move(memory, buffer + done, run, access);
+		move(memory, buffer + done, run, access, crc);
 	}
 }
 
@@ -127,7 +138,8 @@ copy_span(struct weft_mem_context *context, const struct weft_sge *span,
 	 */
 	if (span->lkey == WEFT_STAG_LOCAL_DMA && context->domain.kernel &&
 	    is_local(access)) {
-		move((void *)(uintptr_t)span->addr, buffer, length, access);
+		move((void *)(uintptr_t)span->addr, buffer, length, access,
+		     context->crc);
 		return WEFT_GRANTED;
 	}
 
@@ -138,7 +150,7 @@ copy_span(struct weft_mem_context *context, const struct weft_sge *span,
 		denial = check_access(&context->domain, region, span, access);
 		if (!denial)
 			move_extent(&region->extent, span->addr, buffer, length,
-				    access);
+				    access, context->crc);
 		read_unlock(&region->lock);
 	}
 	rcu_read_unlock_bh();
@@ -216,7 +228,7 @@ static void store_tail(const struct weft_extent *extent,
 		size *= 2;
 	memcpy(&last, bytes + span->length - size, size);
 	move_extent(extent, span->addr, bytes, span->length - size,
-		    IB_ACCESS_REMOTE_WRITE);
+		    IB_ACCESS_REMOTE_WRITE, NULL);
 	/* Pairs with the program's barrier, as above. */
 	smp_wmb();
 	if (size == sizeof(u32))

@@ -25,6 +25,7 @@ struct weft_cursor {
 	u32 offset;
 };
 
+void weft_mem_sum_into(struct weft_mem_context *context, struct weft_crc *crc);
 enum weft_denial weft_mem_copy(struct weft_mem_context *context,
 			       const struct weft_sge *span, u32 access,
 			       void *buffer, u32 length);

@@ -1,12 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The copy that access.c uses for payload. It costs what plain TCP's copy to
- * user space does.
+ * The copies that access.c uses for payload: one that costs what plain TCP's copy
+ * to user space does, and one that also computes the frame's CRC.
  */
 #ifndef WEFT_MEM_COPY_H
 #define WEFT_MEM_COPY_H
 
+#include <linux/instrumented.h>
 #include <linux/string.h>
+#ifdef CONFIG_X86_64
+#include <asm/cpufeature.h>
+#include <asm/fpu/api.h>
+#endif
+
+#include "proto/crc.h"
 
 #ifdef CONFIG_HIGHMEM
 #error "weft needs every page in the kernel's linear map: use a 64-bit kernel"
@@ -35,6 +42,44 @@ static inline void weft_copy(void *to, const void *from, size_t length)
 	}
 #endif
 	memcpy(to, from, length);
+}
+
+static inline bool weft_can_copy_crc(void)
+{
+#if defined(CONFIG_X86_64) && !defined(CONFIG_KMSAN)
+	return boot_cpu_has(X86_FEATURE_AVX2) &&
+	       boot_cpu_has(X86_FEATURE_VPCLMULQDQ) &&
+	       boot_cpu_has(X86_FEATURE_XMM4_2);
+#else
+	return false;
+#endif
+}
+
+/*
+ * Copies to or from @frame. If the vector registers are free, it also advances
+ * @crc to the end of those bytes. Otherwise the framer or the parser will.
+ */
+static inline void weft_copy_crc(struct weft_crc *crc, void *memory, u8 *frame,
+				 size_t length, bool to_memory)
+{
+	void *to = to_memory ? memory : frame,
+	     *from = to_memory ? frame : memory;
+
+#ifdef CONFIG_X86_64
+	if (likely(irq_fpu_usable())) {
+		/* The sanitizers cannot see into assembly. */
+		instrument_read(from, length);
+		instrument_write(to, length);
+		weft_crc_advance(crc, frame);
+		kernel_fpu_begin();
+		crc->value = weft_copy_crc_avx2(crc->value, to, from, length,
+						frame);
+		kernel_fpu_end();
+		crc->next = frame + length;
+		return;
+	}
+#endif
+	weft_copy(to, from, length);
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include <linux/xarray.h>
 
 #include "compat/rdma.h"
+#include "proto/crc.h"
 #include "weft-abi.h"
 
 #define WEFT_MAX_REGIONS SZ_1M
@@ -108,6 +109,7 @@ struct weft_mem_context {
 	struct weft_region *region;
 	u64 removals;
 	u32 index;
+	struct weft_crc *crc; /* see weft_mem_sum_into() */
 };
 
 static inline bool weft_region_is_window(const struct weft_region *region)

@@ -56,8 +56,8 @@ static u32 ulpdu_limit(const struct weft_framer *framer, u32 room)
 }
 
 /*
- * Makes room for up to @wanted bytes of @segment's payload, and sets its
- * length and last flag. Returns where the payload goes, or NULL if the buffer
+ * Makes room for up to @wanted bytes of @segment's payload, sets its length and
+ * last flag, and writes its header. Returns where the payload goes, or NULL if the buffer
  * has to be sent first.
  *
  * A frame takes what is left of its TCP segment, so that the next one starts
@@ -69,6 +69,7 @@ u8 *weft_framer_open(struct weft_framer *framer, struct weft_segment *segment,
 	u32 header = weft_segment_header_length(segment);
 	u32 room = framer->size - framer->used;
 	bool divisible = weft_segment_is(segment, WEFT_CARRIES_DATA);
+	u8 *fpdu = framer->buffer + framer->used;
 	u32 limit;
 
 	if (framer->segment_size && framer->segment_left <= room)
@@ -87,7 +88,10 @@ u8 *weft_framer_open(struct weft_framer *framer, struct weft_segment *segment,
 			return NULL;
 		segment->length = wanted - WEFT_WORD;
 	}
-	return framer->buffer + framer->used + WEFT_FPDU_LENGTH_FIELD + header;
+	weft_put16(fpdu, header + segment->length);
+	weft_segment_encode(segment, fpdu + WEFT_FPDU_LENGTH_FIELD);
+	framer->sum = (struct weft_crc){ ~0U, fpdu };
+	return fpdu + WEFT_FPDU_LENGTH_FIELD + header;
 }
 
 /* Spreads a frame out around its markers, and returns its new length. */
@@ -113,22 +117,20 @@ static u32 insert_markers(const struct weft_framer *framer, u8 *fpdu,
 }
 
 /* Completes the frame whose payload has been written since it was opened. */
-void weft_framer_seal(struct weft_framer *framer,
-		      const struct weft_segment *segment)
+void weft_framer_seal(struct weft_framer *framer)
 {
-	u32 ulpdu = weft_segment_header_length(segment) + segment->length;
-	u32 length = WEFT_FPDU_LENGTH_FIELD + ulpdu;
 	u8 *fpdu = framer->buffer + framer->used;
+	u32 length = WEFT_FPDU_LENGTH_FIELD + weft_get16(fpdu);
 	u32 crc = 0;
 
-	weft_put16(fpdu, ulpdu);
-	weft_segment_encode(segment, fpdu + WEFT_FPDU_LENGTH_FIELD);
 	weft_put32(fpdu + length, 0);
 	length = ((length + 3) & ~3U) + WEFT_FPDU_CRC;
 	if (framer->markers)
 		length = insert_markers(framer, fpdu, length);
-	if (framer->crc)
-		crc = ~crc32c(~0U, fpdu, length - WEFT_FPDU_CRC);
+	if (framer->crc) {
+		weft_crc_advance(&framer->sum, fpdu + length - WEFT_FPDU_CRC);
+		crc = ~framer->sum.value;
+	}
 	/* The CRC is the one field that goes out low byte first. */
 	weft_put32(fpdu + length - WEFT_FPDU_CRC, __builtin_bswap32(crc));
 

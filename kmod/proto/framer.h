@@ -3,6 +3,7 @@
 #ifndef WEFT_PROTO_FRAMER_H
 #define WEFT_PROTO_FRAMER_H
 
+#include "proto/crc.h"
 #include "proto/segment.h"
 
 #define WEFT_FPDU_LENGTH_FIELD 2
@@ -25,13 +26,14 @@ struct weft_framer {
 	/* Zero, unless frames have to stay inside TCP segments. */
 	u32 segment_size;
 	u32 segment_left;
+	/* Of the open frame. Without markers, a copy of its payload may advance it. */
+	struct weft_crc sum;
 };
 
 void weft_framer_start(struct weft_framer *framer, u8 *buffer, u32 size,
 		       u32 segment_size);
 u8 *weft_framer_open(struct weft_framer *framer, struct weft_segment *segment,
 		     u32 wanted);
-void weft_framer_seal(struct weft_framer *framer,
-		      const struct weft_segment *segment);
+void weft_framer_seal(struct weft_framer *framer);
 
 #endif

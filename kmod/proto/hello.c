@@ -61,7 +61,8 @@ enum weft_hello_verdict weft_hello_check(const struct weft_hello *ours,
 {
 	if (theirs->to_qp != ours->from_qp || theirs->from_qp != ours->to_qp)
 		return WEFT_HELLO_WRONG_QP;
-	if ((theirs->features ^ ours->features) & WEFT_FEATURE_UC)
+	/* An RC end ignores the bit, as one that does not know it would. */
+	if (ours->features & ~theirs->features & WEFT_FEATURE_UC)
 		return WEFT_HELLO_WRONG_TYPE;
 	if (!reply && weft_hello_may_begin(theirs) &&
 	    theirs->send_psn != ours->receive_psn)

@@ -22,7 +22,7 @@ void weft_parser_init(struct weft_parser *parser, bool crc, bool markers)
 	memset(parser, 0, sizeof(*parser));
 	parser->crc = crc;
 	parser->markers = markers;
-	parser->sum = ~0U;
+	parser->sum.value = ~0U;
 	for (int queue = 0; queue < WEFT_QUEUES; queue++)
 		parser->next_msn[queue] = 1;
 }
@@ -41,10 +41,8 @@ bool weft_parser_idle(const struct weft_parser *parser)
  */
 void weft_parser_leave(struct weft_parser *parser, struct weft_input *input)
 {
-	if (parser->crc && input->next != input->unsummed)
-		parser->sum = crc32c(parser->sum, input->unsummed,
-				     input->next - input->unsummed);
-	input->unsummed = input->next;
+	if (parser->crc)
+		weft_crc_advance(&parser->sum, input->next);
 }
 
 static const u8 *take(struct weft_parser *parser, struct weft_input *input,
@@ -252,12 +250,13 @@ static enum weft_step parse_payload(struct weft_parser *parser,
 
 static enum weft_step check_frame(struct weft_parser *parser, const u8 *crc)
 {
-	if (parser->crc && __builtin_bswap32(weft_get32(crc)) != ~parser->sum)
+	if (parser->crc &&
+	    __builtin_bswap32(weft_get32(crc)) != ~parser->sum.value)
 		return give_up(parser, WEFT_FAULT_CRC);
 	if (parser->fault)
 		return give_up(parser, parser->fault);
 	count_segment(parser);
-	parser->sum = ~0U;
+	parser->sum.value = ~0U;
 	parser->frame_position = parser->position;
 	enter(parser, FIELD_PREFIX);
 	return WEFT_STEP_END;
@@ -274,7 +273,7 @@ static enum weft_step parse_crc(struct weft_parser *parser,
 	else if (!gather(parser, input, available, parser->trailer,
 			 WEFT_FPDU_CRC))
 		crc = NULL;
-	input->unsummed = input->next;
+	parser->sum.next = input->next;
 	return crc ? check_frame(parser, crc) : WEFT_STEP_MORE;
 }
 

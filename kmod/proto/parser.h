@@ -25,7 +25,6 @@ enum weft_step {
 struct weft_input {
 	const u8 *next;
 	u32 left;
-	const u8 *unsummed; /* taken, but not yet in the CRC */
 	const u8 *payload;
 	u32 payload_length;
 };
@@ -41,13 +40,14 @@ struct weft_parser {
 	enum weft_fault fault;
 	u8 header[WEFT_FPDU_LENGTH_FIELD + WEFT_UNTAGGED_HEADER];
 	u8 body[WEFT_MAX_BODY];
+	/* Of this frame, within the input. A copy of the payload may advance it. */
+	struct weft_crc sum;
 
 	/* The rest is the parser's own. */
 	u8 field;
 	u8 gathered;
 	u8 marker[WEFT_MARKER];
 	u8 trailer[WEFT_FPDU_CRC];
-	u32 sum;
 	u32 position;
 	u32 frame_position;
 	u32 next_msn[WEFT_QUEUES];
@@ -57,11 +57,12 @@ struct weft_parser {
 	bool in_message;
 };
 
-static inline struct weft_input weft_input(const void *data, u32 length)
+/* Begins on a piece of the stream. weft_parser_leave() ends it. */
+static inline struct weft_input weft_parser_enter(struct weft_parser *parser,
+						  const void *data, u32 length)
 {
-	return (struct weft_input){ .next = data,
-				    .left = length,
-				    .unsummed = data };
+	parser->sum.next = data;
+	return (struct weft_input){ .next = data, .left = length };
 }
 
 /*

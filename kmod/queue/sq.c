@@ -217,7 +217,7 @@ void weft_sq_await_ack(struct weft_sq *sq, u32 messages)
 {
 	spin_lock_bh(&sq->lock);
 	sq->unacked_end = sq->next;
-	sq->sent_messages = messages;
+	WRITE_ONCE(sq->sent_messages, messages);
 	deliver_acked(sq);
 	spin_unlock_bh(&sq->lock);
 }

@@ -54,6 +54,7 @@ void weft_acks_init(struct weft_rdmap *rdmap, u16 features, u16 peer_ird,
 	rdmap->acks.opening = true;
 	rdmap->acks.comm_est_due = rdmap->qp->announces_first_request;
 	rdmap->acks.weight_limit = U64_MAX;
+	weft_ack_delay_init(&rdmap->acks.delay);
 	weft_acks_update_ord(rdmap);
 }
 
@@ -175,9 +176,10 @@ void weft_acks_receive_done(struct weft_rdmap *rdmap)
 			return;
 		WRITE_ONCE(acks->progress_acks, acks->progress_acks + 1);
 	}
+	if (!acks->changed || !weft_ack_delay_start(rdmap))
+		rdmap->rx.kick_due = true;
 	acks->changed = false;
 	acks->changed_at = now;
-	rdmap->rx.kick_due = true;
 }
 
 /*
@@ -207,6 +209,8 @@ static void compose_ack(struct weft_rdmap *rdmap)
 	struct weft_ack ack = { .answered = acks->first_answered,
 				.leaving = acks->leaving };
 
+	/* This comes first, so that the Ack covers all that the timer was for. */
+	hrtimer_try_to_cancel(&acks->delay.timer);
 	/* Pairs with the release in weft_acks_rnr_nak(). */
 	ack.rnr_nak.number = smp_load_acquire(&acks->rnr_naks);
 	/* Pairs with the release in weft_acks_count(). */
@@ -220,7 +224,7 @@ static void compose_ack(struct weft_rdmap *rdmap)
 	    progress_acks == acks->sent_progress_acks)
 		return;
 	acks->first_answered = 0;
-	acks->sent_accepted = segment.stag;
+	WRITE_ONCE(acks->sent_accepted, segment.stag);
 	acks->sent_rnr = segment.offset;
 	acks->sent_progress_acks = progress_acks;
 	weft_frame_whole(rdmap, &segment, NULL, 0);

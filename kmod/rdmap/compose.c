@@ -187,7 +187,7 @@ static enum weft_progress compose_response(struct weft_rdmap *rdmap,
 	if (response->atomic)
 		return compose_atomic_response(rdmap, response);
 
-	payload = weft_framer_open(&tx->framer, &segment, span.length);
+	payload = weft_frame_open(rdmap, &segment, span.length);
 	if (!payload)
 		return WEFT_BUFFER_FULL;
 	if (segment.length)
@@ -283,8 +283,7 @@ static enum weft_progress compose_data(struct weft_rdmap *rdmap,
 
 	describe(wqe, &segment);
 	segment.offset += tx->done;
-	payload = weft_framer_open(&tx->framer, &segment,
-				   wqe->length - tx->done);
+	payload = weft_frame_open(rdmap, &segment, wqe->length - tx->done);
 	if (!payload)
 		return WEFT_BUFFER_FULL;
 	if (entry->flags & WEFT_SEND_INLINE)

@@ -6,20 +6,29 @@
 #include "rdmap/private.h"
 #include "rdmap/trace.h"
 
-/* Completes the frame that weft_framer_open() began. Its payload is in place. */
+/* As weft_framer_open(), once @segment has been given its MSN. */
+u8 *weft_frame_open(struct weft_rdmap *rdmap, struct weft_segment *segment,
+		    u32 wanted)
+{
+	struct weft_transmitter *tx = &rdmap->tx;
+
+	if (weft_segment_is(segment, WEFT_UNTAGGED))
+		segment->msn =
+			tx->next_msn[weft_opcodes[segment->opcode].queue];
+	return weft_framer_open(&tx->framer, segment, wanted);
+}
+
+/* Completes the frame that weft_frame_open() began. Its payload is in place. */
 void weft_frame_seal(struct weft_rdmap *rdmap, struct weft_segment *segment)
 {
 	struct weft_transmitter *tx = &rdmap->tx;
 
-	if (weft_segment_is(segment, WEFT_UNTAGGED)) {
-		u32 *msn = &tx->next_msn[weft_opcodes[segment->opcode].queue];
-
-		segment->msn = *msn;
-		*msn += segment->last;
-	}
+	if (weft_segment_is(segment, WEFT_UNTAGGED))
+		tx->next_msn[weft_opcodes[segment->opcode].queue] +=
+			segment->last;
 	if (weft_segment_is(segment, WEFT_REQUESTS))
 		tx->messages += segment->last;
-	weft_framer_seal(&tx->framer, segment);
+	weft_framer_seal(&tx->framer);
 	if (weft_segment_is(segment, WEFT_CARRIES_DATA))
 		weft_count(rdmap->link, WEFT_SENT_BYTES, segment->length);
 	weft_count(rdmap->link, WEFT_SENT_MESSAGES, segment->last);
@@ -33,7 +42,7 @@ void weft_frame_seal(struct weft_rdmap *rdmap, struct weft_segment *segment)
 bool weft_frame_whole(struct weft_rdmap *rdmap, struct weft_segment *segment,
 		      const void *body, u32 length)
 {
-	u8 *payload = weft_framer_open(&rdmap->tx.framer, segment, length);
+	u8 *payload = weft_frame_open(rdmap, segment, length);
 
 	if (!payload)
 		return false;

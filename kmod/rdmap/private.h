@@ -57,6 +57,8 @@ void weft_rdmap_terminated(struct weft_rdmap *rdmap, const u8 *body,
 void weft_rdmap_notify(struct weft_rdmap *rdmap, struct weft_cq *cq);
 
 /* frame.c */
+u8 *weft_frame_open(struct weft_rdmap *rdmap, struct weft_segment *segment,
+		    u32 wanted);
 void weft_frame_seal(struct weft_rdmap *rdmap, struct weft_segment *segment);
 bool weft_frame_whole(struct weft_rdmap *rdmap, struct weft_segment *segment,
 		      const void *body, u32 length);
@@ -77,6 +79,10 @@ void weft_acks_receive_done(struct weft_rdmap *rdmap);
 void weft_acks_announce_first_request(struct weft_rdmap *rdmap);
 void weft_acks_compose(struct weft_rdmap *rdmap);
 bool weft_acks_may_start(struct weft_rdmap *rdmap, struct weft_send_wqe *wqe);
+
+/* delay.c */
+void weft_ack_delay_init(struct weft_ack_delay *delay);
+bool weft_ack_delay_start(struct weft_rdmap *rdmap);
 
 /* reconnect.c */
 enum weft_fault weft_repeat_responses(struct weft_rdmap *rdmap,

@@ -83,6 +83,8 @@ void weft_rdmap_stop(struct weft_rdmap *rdmap)
 
 	if (rdmap->tx.unsent.length)
 		put_page(rdmap->tx.unsent.page);
+	if (rdmap->acked)
+		hrtimer_cancel(&rdmap->acks.delay.timer);
 	weft_receive_stop(rdmap);
 }
 

@@ -138,6 +138,17 @@ struct weft_receiver {
 	u8 tail[WEFT_WORD]; /* the end of a Write, which waits for its CRC */
 };
 
+/* What decides whether an Ack waits for a reply: see delay.c. */
+struct weft_ack_delay {
+	struct hrtimer timer;
+	bool expired; /* set by the timer, if no reply came in time */
+	/* The receiver's. The last two are the counts at the previous request. */
+	u16 turns;
+	u16 turns_needed;
+	u32 accepted;
+	u32 acked;
+};
+
 /* The state of the Acks and RNR NAKs in docs/extensions.md: see ack.c. */
 struct weft_acks {
 	/* What the peer's hello and MPA frame said. Fixed once open. */
@@ -161,6 +172,7 @@ struct weft_acks {
 	bool rnr_dropping;
 	bool changed;
 	unsigned long changed_at;
+	struct weft_ack_delay delay;
 
 	/*
 	 * The receiver writes @peer_rnr, the encoded RNR NAK of the peer's

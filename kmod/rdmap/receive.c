@@ -546,8 +546,8 @@ static void end_segment(struct weft_rdmap *rdmap)
  */
 u32 weft_receive(struct weft_rdmap *rdmap, const void *data, u32 length)
 {
-	struct weft_input input = weft_input(data, length);
 	struct weft_receiver *rx = &rdmap->rx;
+	struct weft_input input = weft_parser_enter(&rx->parser, data, length);
 
 	if (READ_ONCE(rdmap->rx_mode) == WEFT_RX_DISCARDING)
 		return length;
@@ -615,6 +615,10 @@ int weft_receive_init(struct weft_rdmap *rdmap)
 	rx->mem.domain = qp->domain;
 	rx->receive_mem.domain = qp->domain;
 	rx->receive_mem.domain.pd = qp->rq->pd;
+	if (rx->parser.crc) {
+		weft_mem_sum_into(&rx->mem, &rx->parser.sum);
+		weft_mem_sum_into(&rx->receive_mem, &rx->parser.sum);
+	}
 	INIT_LIST_HEAD(&rx->waiter.node);
 	rx->waiter.wake = wake_waiter;
 	rx->rq_waiter = weft_qp_is_uc(qp) ? NULL : &rx->waiter;

@@ -24,6 +24,8 @@ void weft_transmit_init(struct weft_rdmap *rdmap)
 	tx->mem.domain = rdmap->qp->domain;
 	tx->framer.crc = rdmap->agreed.crc;
 	tx->framer.markers = rdmap->agreed.send_markers;
+	if (tx->framer.crc && !tx->framer.markers)
+		weft_mem_sum_into(&tx->mem, &tx->framer.sum);
 	for (int queue = 0; queue < WEFT_QUEUES; queue++)
 		tx->next_msn[queue] = 1;
 	if (rdmap->initiator)

@@ -23,11 +23,16 @@ describe_machine()
 # Each process of the guest is one of the host's, so the guest gets a PID
 # namespace that ends them all. Its memory is a file in a /tmp of its own. UML
 # finds the top of its stack from the environment, which must not be empty.
+# With WEFT_CPU_CLOCK, the guest finds its CPU time in a file.
 run_machine()
 {
 	# shellcheck disable=SC2016,SC2086 # For the inner shell; one word per option.
 	exec unshare --mount --propagation unchanged --net --pid --kill-child sh -ec '
 		mount -t tmpfs -o size=100% tmpfs /tmp
-		env -i TMPDIR=/tmp "$@"' sh "/kernels/$kernel/vmlinuz" $append \
+		if [ -n "${WEFT_CPU_CLOCK:-}" ]; then
+			mount -t proc proc /proc
+			/src/scripts/vm/cpu-clock "$0/cpu-clock" &
+		fi
+		env -i TMPDIR=/tmp "$@"' "$dir" "/kernels/$kernel/vmlinuz" $append \
 		3>"$dir/console" 4>>"$dir/output" 5>&1 >&2
 }

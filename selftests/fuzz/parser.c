@@ -77,11 +77,14 @@ static void frame_segments(struct stream *stream, struct source *source)
 		}
 		if (segment.opcode == WEFT_OP_RESUME)
 			offsets[WEFT_QUEUE_SEND] = 0;
+		/* The framer has written the header, without these changes. */
+		weft_segment_encode(&segment, stream->bytes + start +
+						      WEFT_FPDU_LENGTH_FIELD);
 		/* Long payloads should not need long inputs. */
 		memset(payload, twists, segment.length);
 		draw_bytes(source, payload,
 			   weft_min(segment.length, WEFT_MAX_BODY));
-		weft_framer_seal(&framer, &segment);
+		weft_framer_seal(&framer);
 		if (twists & DAMAGED) {
 			damage(source, stream->bytes + start,
 			       framer.used - start, twists & CRC_MENDED);
@@ -191,7 +194,7 @@ static void feed(struct transcript *log, const struct stream *stream,
 {
 	struct source source = { stream->bytes + start, length };
 	u8 *piece = draw_block(&source, length);
-	struct weft_input input = weft_input(piece, length);
+	struct weft_input input = weft_parser_enter(parser, piece, length);
 
 	while (input.left && !log->fault) {
 		const u8 *before = input.next;

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash disable=SC2034,SC2154
-# The benchmark's cases that run other people's programs, in elapsed time.
+# The benchmark's cases that run other people's programs.
 
 # shellcheck source=selftests/lib/nvme.sh
 source "$selftests/lib/nvme.sh"
@@ -13,6 +13,7 @@ perftest-write-lat  perftest_figure ib_write_lat 64 3000
 perftest-read-lat   perftest_figure ib_read_lat 64 3000
 perftest-send-lat   perftest_figure ib_send_lat 64 3000
 nvme-read-4K        fio_figure randread 4k 600
+nvme-read-4K-alone  fio_figure randread 4k 2000 1
 nvme-write-4K       fio_figure randwrite 4k 600
 nvme-read-128K      fio_figure randread 128k 128
 nvme-write-128K     fio_figure randwrite 128k 128
@@ -31,11 +32,12 @@ perftest_figure()
 			END { printf "%d\n", figure; exit !figure }'
 }
 
-# fio_figure PATTERN SIZE COUNT: field 8 is the reads per second, and 49 the writes.
+# fio_figure PATTERN SIZE COUNT [DEPTH]: field 8 is the reads per second, and 49
+# the writes.
 fio_figure()
 {
 	fio --name=bench --filename="$(nvme_disk)" --ioengine=libaio --direct=1 --thread \
-		--iodepth=32 --rw="$1" --bs="$2" --number_ios="$3" --minimal |
+		--iodepth="${4:-32}" --rw="$1" --bs="$2" --number_ios="$3" --minimal |
 		awk -F';' '{ printf "%d\n", 1e9 / ($8 + $49) }'
 }
 

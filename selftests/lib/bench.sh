@@ -20,6 +20,8 @@ write-1K            1500  write      tcp-stream     -s 1K   -n 2000
 write-64            1500  write      tcp-stream     -s 64   -n 2000
 send-64             1500  send       tcp-stream     -s 64   -n 2000
 round-trip-64       1500  round-trip tcp-round-trip -s 64   -n 500
+round-trip-64-p99   1500  round-trip tcp-round-trip -s 64   -n 300 --percentile
+read-64-alone       1500  read       tcp-round-trip -s 64   -n 500 -d 1
 write-64K-mtu9000   9000  write      tcp-stream     -s 64K  -n 320
 read-64K-mtu9000    9000  read       tcp-stream     -s 64K  -n 320
 write-64K-mtu65535  65535 write      tcp-stream     -s 64K  -n 320
@@ -33,6 +35,7 @@ connect             1500  connect    -              -n 40
 # NAME, the driver or tcp, and the links' settings.
 column_table='
 tcp         tcp
+tcp-splice  tcp
 siw         siw
 rxe         rxe
 weft        weft
@@ -69,11 +72,12 @@ choose_rows()
 	done <<<"$1"
 }
 
-# set_up_column COLUMN: sets $column_driver.
+# set_up_column COLUMN: sets $column_name and $column_driver.
 set_up_column()
 {
 	local settings setting
 
+	column_name=$1
 	settings=$(row "$column_table" "$1")
 	read -r column_driver settings <<<"$settings"
 	if [ "$column_driver" = tcp ]; then
@@ -96,6 +100,7 @@ case_command()
 	words=$(row "$case_table" "$1")
 	read -r mtu test tcp_test options <<<"$words"
 	[ "$column_driver" != tcp ] || test=$tcp_test
+	[ "$column_name" != tcp-splice ] || test=${test/stream/splice}
 	[[ $column_driver == weft* ]] || options=${options%+*}
 	[ "$test" = - ] || echo "$mtu $test ${options/+/}"
 }
@@ -116,10 +121,11 @@ start_server()
 # files its clock leaps ahead, so weft-bench's own timeout would misfire.
 one_run()
 {
-	local result
+	local result figure=ns_per_message
 
+	[[ $* != *--percentile* ]] || figure=p99_ns
 	result=$(in_a weft-bench -p $port --timeout 0 "$@" "$ip_b") || return
-	[[ $result == *" device=${link_a:-tcp} "* && $result =~ ns_per_message=([0-9]+) ]] ||
+	[[ $result == *" device=${link_a:-tcp} "* && $result =~ $figure=([0-9]+) ]] ||
 		fail "unexpected result: $result" || return
 	echo "${BASH_REMATCH[1]}"
 }
@@ -135,11 +141,23 @@ median()
 	printf '%s\n' "${figures[@]}" | sort -n | sed -n "$((runs / 2 + 1))p" >"$tmp/median"
 }
 
-# measure MTU TEST OPTION...
+# A stream of 1 MiB messages, on the same link, that lasts as long as the case.
+start_bulk_stream()
+{
+	local port=$((port + 10)) test=write
+
+	[ "$column_driver" != tcp ] || test=tcp-stream
+	start_server
+	in_a weft-bench -p $port --timeout 0 $test -s 1M -d 4 -n 1G -w 0 "$ip_b" &
+	sleep 0.2
+}
+
+# measure MTU TEST OPTION...: a percentile is taken beside a bulk stream.
 measure()
 {
 	set_mtu "$1"
 	start_server
+	[[ $* != *--percentile* ]] || start_bulk_stream
 	median one_run "${@:2}"
 }
 

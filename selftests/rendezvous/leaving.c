@@ -3,11 +3,13 @@
 #include "lib/rendezvous_checks.h"
 
 #define ROUNDS 60
+#define TURNS 14
 
 enum way {
 	DESTROY,
 	RESET,
 	FAIL,
+	STAY,
 	REMOVE_LINK,
 };
 
@@ -148,8 +150,41 @@ static void test_last_message(void)
 		post_send(ends.server, source, IBV_SEND_SIGNALED);
 		while (!ibv_poll_cq(ends.client->cq, 1, &wc))
 			;
-		leave(ends.client, round % REMOVE_LINK);
+		leave(ends.client, round % STAY);
 		expect_done(ends.server, source, IBV_WC_SEND);
+	}
+}
+
+/*
+ * Once the ends take turns, an Ack waits for the reply. The sender must get its
+ * completion even if no reply comes, and even if its peer leaves at once.
+ */
+static void test_last_turn(void)
+{
+	for (enum way way = DESTROY; way <= STAY; way++) {
+		struct ends ends = open_ends();
+		struct end *from = ends.server, *to = ends.client;
+		struct buffer *sources[TURNS], *sinks[TURNS];
+
+		connect_ends(&ends);
+		/* Registering takes longer than an Ack waits. */
+		for (int turn = 0; turn < TURNS; turn++) {
+			sources[turn] = buffer_with(turn % 2 ? from : to, 8,
+						    turn);
+			sinks[turn] = buffer_new(turn % 2 ? to : from, 8);
+		}
+		for (int turn = 0; turn < TURNS; turn++) {
+			struct end *other = from;
+
+			from = to;
+			to = other;
+			post_recv(to, sinks[turn]);
+			post_send(from, sources[turn],
+				  turn == TURNS - 1 ? IBV_SEND_SIGNALED : 0);
+			expect_received(to, sinks[turn], 8, turn);
+		}
+		leave(to, way);
+		expect_done(from, sources[TURNS - 1], IBV_WC_SEND);
 	}
 }
 
@@ -227,6 +262,7 @@ static const struct test_case cases[] = {
 	{ "connected/within-send", test_peer_leaves_within_send, 0 },
 	{ "connected/within-send-to-srq", test_peer_leaves_within_send, 4 },
 	{ "last-message", test_last_message, 0 },
+	{ "last-turn", test_last_turn, 0 },
 	{ "again/same-peer", test_again, 0 },
 	{ "again/one-after-the-other", test_one_after_the_other, 0 },
 	{ "again/other-peer", test_other_peer, 0 },

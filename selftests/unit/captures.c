@@ -106,7 +106,7 @@ static void take_bytes(struct flow *flow, const u8 *bytes, u32 length)
 		take_start_byte(flow, *bytes++);
 	expect(!length || flows[1].started);
 
-	input = weft_input(bytes, length);
+	input = weft_parser_enter(&flow->parser, bytes, length);
 	while (input.left && !seen.fault) {
 		enum weft_step step = weft_parser_step(&flow->parser, &input);
 

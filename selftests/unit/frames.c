@@ -134,14 +134,15 @@ static void flipped_bits(void)
 	u32 count = write_samples(writer, messages);
 
 	for (u32 at = 0; at < writer->length; at++) {
-		struct weft_input input = weft_input(writer->bytes,
-						     writer->length);
+		struct weft_input input;
 		u32 delivered = 0;
 		enum weft_step step;
 
 		doing("byte %u", at);
 		writer->bytes[at] ^= 1 << at % 8;
 		weft_parser_init(&reader.parser, true, test_arg());
+		input = weft_parser_enter(&reader.parser, writer->bytes,
+					  writer->length);
 		do {
 			step = weft_parser_step(&reader.parser, &input);
 			delivered += step == WEFT_STEP_END;

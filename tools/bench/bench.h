@@ -23,6 +23,13 @@ struct plan {
 	uint64_t busy_poll;
 };
 
+/* How the client measures. The server is not told. */
+struct method {
+	unsigned int timeout;
+	const char *clock; /* a file to read in the clock's place, or NULL */
+	bool percentile;
+};
+
 enum side {
 	CLIENT,
 	SERVER
@@ -63,6 +70,8 @@ struct run {
 	struct slots source, sink;
 	uint64_t phase;
 	uint64_t count; /* messages per connection in this phase */
+	struct method method;
+	uint64_t *arrivals; /* when each message came, if that is wanted */
 	void *state; /* the transport's own */
 };
 
@@ -95,13 +104,17 @@ void plan_check(const struct plan *plan);
 
 /* session.c */
 void run_client(const struct plan *plan, const char *host, uint16_t port,
-		unsigned int timeout);
+		const struct method *method);
 int run_server(const char *host, uint16_t port, bool once);
 
 /* roles.c, churn.c and tcp.c */
 extern const struct transport rdma_writes, rdma_reads, rdma_sends;
 extern const struct transport rdma_round_trips, rdma_connects;
-extern const struct transport tcp_streams, tcp_round_trips;
+extern const struct transport tcp_streams, tcp_splices, tcp_round_trips;
+
+/* clock.c */
+uint64_t clock_read(const struct method *method);
+uint64_t clock_percentile(uint64_t *arrivals, uint64_t count);
 
 /* message.c */
 void slots_create(struct run *run);

@@ -13,7 +13,7 @@
 struct options {
 	struct plan plan;
 	uint64_t port;
-	uint64_t timeout;
+	struct method method;
 	bool server;
 	bool once;
 	bool for_client; /* an option was given that only a client takes */
@@ -41,6 +41,8 @@ static const char usage[] =
 	"  -c, --connections N  QPs or sockets (1)\n"
 	"  -b, --busy-poll      spin at both ends instead of sleeping\n"
 	"  -t, --timeout N      give up after N idle seconds (30; 0 never)\n"
+	"  -C, --clock FILE     read nanoseconds, such as of CPU time, from FILE\n"
+	"  -P, --percentile     also give the round trips' 99th percentile\n"
 	"Numbers may end in K, M or G, for powers of 1024.\n"
 	"\n"
 	"Tests:\n";
@@ -57,6 +59,8 @@ static const struct option long_options[] = {
 	{ "connections", required_argument, NULL, 'c' },
 	{ "busy-poll", no_argument, NULL, 'b' },
 	{ "timeout", required_argument, NULL, 't' },
+	{ "clock", required_argument, NULL, 'C' },
+	{ "percentile", no_argument, NULL, 'P' },
 	{}
 };
 
@@ -126,7 +130,13 @@ static void parse_option(struct options *options, int letter)
 		plan->busy_poll = true;
 		break;
 	case 't':
-		options->timeout = parse_number("--timeout", optarg);
+		options->method.timeout = parse_number("--timeout", optarg);
+		break;
+	case 'C':
+		options->method.clock = optarg;
+		break;
+	case 'P':
+		options->method.percentile = true;
 		break;
 	default:
 		errx(EXIT_USAGE, "see --help");
@@ -155,7 +165,12 @@ static int client_main(struct options *options, int argc, char **argv)
 	if (plan->warm_up == UNSET)
 		plan->warm_up = div_round_up(plan->count, 4);
 	plan_check(plan);
-	run_client(plan, argv[1], options->port, options->timeout);
+	if (options->method.percentile &&
+	    (~tests[plan->test].traffic & (TO_SERVER | TO_CLIENT) ||
+	     plan->connections > 1 || plan->count < 2))
+		errx(EXIT_USAGE,
+		     "--percentile needs several round trips on one connection");
+	run_client(plan, argv[1], options->port, &options->method);
 	return EXIT_SUCCESS;
 }
 
@@ -187,12 +202,12 @@ int main(int argc, char **argv)
 		.plan.depth = 32,
 		.plan.connections = 1,
 		.port = 7474,
-		.timeout = 30,
+		.method.timeout = 30,
 	};
 	int letter;
 
 	setlinebuf(stderr);
-	while ((letter = getopt_long(argc, argv, "p:hS1s:n:w:d:c:bt:",
+	while ((letter = getopt_long(argc, argv, "p:hS1s:n:w:d:c:bt:C:P",
 				     long_options, NULL)) != -1)
 		parse_option(&options, letter);
 	if (!options.port || options.port >= UINT16_MAX)

@@ -105,6 +105,8 @@ void message_check(const struct run *run, uint32_t conn, uint64_t n)
 	if (!has_stamps(locate(&run->sink, conn, n), run->plan.size,
 			expected_stamp(run, conn, n)))
 		corrupt(conn, n);
+	if (run->arrivals)
+		run->arrivals[n] = clock_read(&run->method);
 }
 
 /* Rounds the size up to whole words, for which there is always room. */

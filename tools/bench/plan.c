@@ -17,6 +17,8 @@ const struct test tests[] = {
 	  65536 },
 	{ "tcp-round-trip", "a message on plain TCP, and one in reply",
 	  &tcp_round_trips, TO_SERVER | TO_CLIENT, 64 },
+	{ "tcp-splice", "as tcp-stream, but sent from the pages with splice",
+	  &tcp_splices, TO_SERVER, 65536 },
 };
 
 const size_t test_count = ARRAY_SIZE(tests);

@@ -3,20 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "bench.h"
 
 #define PLAN_TIMEOUT 30
-
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
 
 static uint64_t run_phase(struct run *run, uint64_t count)
 {
@@ -30,9 +21,9 @@ static uint64_t run_phase(struct run *run, uint64_t count)
 		transport->prepare(run);
 	control_barrier(run);
 
-	start = now_ns();
+	start = clock_read(&run->method);
 	transport->drive(run);
-	elapsed = now_ns() - start;
+	elapsed = clock_read(&run->method) - start;
 
 	/* On a shared CPU, an early check would run on the client's clock. */
 	control_barrier(run);
@@ -41,7 +32,7 @@ static uint64_t run_phase(struct run *run, uint64_t count)
 }
 
 /* Returns the timed phase's nanoseconds, once both ends have checked it. */
-static uint64_t run_plan(struct run *run, unsigned int timeout)
+static uint64_t run_plan(struct run *run)
 {
 	const struct transport *transport;
 	uint64_t elapsed;
@@ -50,11 +41,14 @@ static uint64_t run_plan(struct run *run, unsigned int timeout)
 	run->server = net_server_address(run->control, run->side);
 	transport = run->test->transport;
 
-	watchdog_start(run->control, timeout);
+	watchdog_start(run->control, run->method.timeout);
 	slots_create(run);
 	transport->open(run);
 	if (run->plan.warm_up)
 		run_phase(run, run->plan.warm_up);
+	if (run->method.percentile)
+		run->arrivals = allocate(run->plan.count,
+					 sizeof(*run->arrivals));
 	elapsed = run_phase(run, run->plan.count);
 	watchdog_stop();
 
@@ -74,18 +68,22 @@ static void report(const struct run *run, uint64_t elapsed)
 	       run->test->name, run->device, plan->size, plan->depth);
 	printf(" connections=%" PRIu64 " messages=%" PRIu64, plan->connections,
 	       messages);
-	printf(" ns_per_message=%.0f messages_per_s=%.1f mbit_per_s=%.2f\n",
+	printf(" ns_per_message=%.0f messages_per_s=%.1f mbit_per_s=%.2f",
 	       1e9 / rate, rate, rate * plan->size * 8 / 1e6);
+	if (run->arrivals)
+		printf(" p99_ns=%" PRIu64,
+		       clock_percentile(run->arrivals, plan->count));
+	putchar('\n');
 }
 
 void run_client(const struct plan *plan, const char *host, uint16_t port,
-		unsigned int timeout)
+		const struct method *method)
 {
-	struct run run = { .plan = *plan, .side = CLIENT };
+	struct run run = { .plan = *plan, .side = CLIENT, .method = *method };
 
 	run.control = net_open(host, port, CLIENT);
 	control_put_plan(&run);
-	report(&run, run_plan(&run, timeout));
+	report(&run, run_plan(&run));
 }
 
 static void serve(int control)
@@ -97,7 +95,7 @@ static void serve(int control)
 	watchdog_stop();
 	plan_check(&run.plan);
 	/* It cannot see Writes or Reads go by, so the client judges stalls. */
-	run_plan(&run, 0);
+	run_plan(&run);
 }
 
 /* A process for each run lets any error simply end it. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The yardstick: one send and one recv for each message on plain TCP. */
+#include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "bench.h"
@@ -63,6 +65,56 @@ static void drive_streams(struct run *run)
 	}
 }
 
+static void splice_message(const int *pipe, int fd, struct iovec rest)
+{
+	while (rest.iov_len) {
+		size_t queued = must(vmsplice(pipe[1], &rest, 1, 0),
+				     "vmsplice");
+
+		rest.iov_base += queued;
+		rest.iov_len -= queued;
+		while (queued)
+			queued -=
+				must(splice(pipe[0], NULL, fd, NULL, queued, 0),
+				     "splice");
+	}
+	watchdog_feed();
+}
+
+/*
+ * TCP sends from the slot's own pages. So the slot is used again only when the
+ * server has said that it has read the last message from there.
+ */
+static void drive_splices(struct run *run)
+{
+	const int *fds = run->state;
+	int ends[2];
+	char receipt = 0;
+
+	must(pipe(ends), "pipe");
+	must(fcntl(ends[0], F_SETPIPE_SZ, 1 << 20), "cannot enlarge a pipe");
+	for (uint64_t n = 0; n < run->count; n++) {
+		bool last = n + 1 == run->count ||
+			    (n + 1) % run->plan.depth == 0;
+
+		if (run->side == SERVER)
+			receive_on_all(run, n);
+		for (uint32_t conn = 0;
+		     run->side == CLIENT && conn < run->plan.connections;
+		     conn++)
+			splice_message(ends, fds[conn],
+				       (struct iovec){
+					       message_to_send(run, conn, n),
+					       run->plan.size });
+		if (last && run->side == SERVER)
+			net_send(fds[0], &receipt, 1, run->plan.busy_poll);
+		else if (last)
+			net_receive(fds[0], &receipt, 1, run->plan.busy_poll);
+	}
+	close(ends[0]);
+	close(ends[1]);
+}
+
 static void drive_round_trips(struct run *run)
 {
 	for (uint64_t n = 0; n < run->count; n++) {
@@ -77,6 +129,11 @@ static void drive_round_trips(struct run *run)
 const struct transport tcp_streams = {
 	.open = tcp_open,
 	.drive = drive_streams,
+};
+
+const struct transport tcp_splices = {
+	.open = tcp_open,
+	.drive = drive_splices,
 };
 
 const struct transport tcp_round_trips = {

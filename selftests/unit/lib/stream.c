@@ -48,12 +48,12 @@ static u8 *open_frame(struct writer *writer, struct weft_segment *segment,
 }
 
 /* A frame never outgrows its buffer, nor straddles two TCP segments. */
-static void seal_frame(struct writer *writer, struct weft_segment *segment)
+static void seal_frame(struct writer *writer)
 {
 	struct weft_framer *framer = &writer->framer;
 	u32 start = framer->used;
 
-	weft_framer_seal(framer, segment);
+	weft_framer_seal(framer);
 	expect(framer->used <= framer->size);
 	if (framer->segment_size)
 		expect_eq(start / framer->segment_size,
@@ -76,7 +76,7 @@ void writer_add(struct writer *writer, const struct message *message)
 		segment.offset = message->offset + done;
 		payload = open_frame(writer, &segment, message->length - done);
 		memcpy(payload, message->data + done, segment.length);
-		seal_frame(writer, &segment);
+		seal_frame(writer);
 	}
 	*msn += weft_segment_is(&segment, WEFT_UNTAGGED);
 }
@@ -133,7 +133,8 @@ static void end_frame(struct reader *reader)
 void reader_feed(struct reader *reader, const u8 *data, u32 length)
 {
 	u8 *copy = memcpy(expect_ptr(malloc(length)), data, length);
-	struct weft_input input = weft_input(copy, length);
+	struct weft_input input = weft_parser_enter(&reader->parser, copy,
+						    length);
 
 	while (input.left && !reader->fault) {
 		enum weft_step step = weft_parser_step(&reader->parser, &input);

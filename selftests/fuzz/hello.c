@@ -68,7 +68,7 @@ static void judge(const struct weft_hello *ours, const u8 *expected,
 		 (length > WEFT_HELLO && !weft_get64(data + WEFT_HELLO));
 	fits = !memcmp(data + 8, expected + 8,
 		       (no_psn ? SEND_PSN_AT : RECEIVE_PSN_AT) - 8) &&
-	       !((data[7] ^ ours->features) & WEFT_FEATURE_UC);
+	       !(ours->features & ~data[7] & WEFT_FEATURE_UC);
 	assert(fits == (weft_hello_check(ours, &theirs, frame->reply) ==
 			WEFT_HELLO_FITS));
 }

@@ -61,11 +61,12 @@ static void open_or_report(struct weft_endpoint *endpoint)
 
 static void close_socket(struct weft_endpoint *endpoint)
 {
+	struct weft_link *link = endpoint->link;
+
 	if (endpoint->udp)
 		weft_udp_close(endpoint->udp);
 	if (endpoint->unbound)
-		this_cpu_dec(
-			endpoint->link->counters->value[WEFT_UNBOUND_GIDS]);
+		this_cpu_dec(link->counters->value[WEFT_UNBOUND_GIDS]);
 	endpoint->udp = NULL;
 	endpoint->unbound = false;
 }

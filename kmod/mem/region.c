@@ -151,9 +151,10 @@ struct weft_region *weft_region_create(struct weft_regions *regions,
 static void list_pages(void **pages, struct ib_umem *umem)
 {
 	struct sg_page_iter iter;
+	size_t count = 0;
 
 	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
-		*pages++ = page_address(sg_page_iter_page(&iter));
+		pages[count++] = page_address(sg_page_iter_page(&iter));
 }
 
 /* Makes a process's new region valid. @umem is NULL if it is empty. */

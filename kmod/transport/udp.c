@@ -14,8 +14,8 @@
 #include "transport/udp.h"
 
 struct weft_udp {
-	weft_udp_receive_fn *receive;
-	weft_udp_writable_fn *writable;
+	weft_udp_receive_t receive;
+	weft_udp_writable_t writable;
 	struct wait_queue_entry wait;
 	int blocked; /* a send has found no room */
 	struct rcu_head rcu;
@@ -172,7 +172,7 @@ static int join_if_group(struct socket *sock,
  * multicast group's, this and weft_udp_close() take RTNL.
  */
 struct weft_udp *weft_udp_listen(const struct weft_local_address *local,
-				 u16 port, weft_udp_receive_fn *receive,
+				 u16 port, weft_udp_receive_t receive,
 				 void *owner)
 {
 	struct sockaddr_storage address = socket_address(&local->gid, port,
@@ -201,7 +201,7 @@ struct weft_udp *weft_udp_listen(const struct weft_local_address *local,
 /* Returns a socket that sends from any address of @local's namespace and family. */
 struct weft_udp *weft_udp_open(const struct weft_local_address *local,
 			       const struct sock *cgroups,
-			       weft_udp_writable_fn *writable, void *owner)
+			       weft_udp_writable_t writable, void *owner)
 {
 	struct weft_udp *udp = create(local, owner);
 	struct sockaddr_storage any = {};

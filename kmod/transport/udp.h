@@ -39,9 +39,9 @@ struct weft_udp_output {
 };
 
 /* Both are called in softirq context. Neither is called after weft_udp_close(). */
-typedef void weft_udp_receive_fn(void *owner,
-				 const struct weft_udp_input *input);
-typedef void weft_udp_writable_fn(void *owner);
+typedef void (*weft_udp_receive_t)(void *owner,
+				   const struct weft_udp_input *input);
+typedef void (*weft_udp_writable_t)(void *owner);
 
 /*
  * Fills in @local for @gid on @netdev, under RCU. Returns false if the netdev's
@@ -59,11 +59,11 @@ static inline bool weft_local_address_get(struct weft_local_address *local,
 
 /* udp.c */
 struct weft_udp *weft_udp_listen(const struct weft_local_address *local,
-				 u16 port, weft_udp_receive_fn *receive,
+				 u16 port, weft_udp_receive_t receive,
 				 void *owner);
 struct weft_udp *weft_udp_open(const struct weft_local_address *local,
 			       const struct sock *cgroups,
-			       weft_udp_writable_fn *writable, void *owner);
+			       weft_udp_writable_t writable, void *owner);
 bool weft_udp_is_in(const struct weft_udp *udp, const struct net *net);
 int weft_udp_send(struct weft_udp *udp, const struct weft_udp_output *output);
 void weft_udp_close(struct weft_udp *udp);

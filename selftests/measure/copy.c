@@ -11,11 +11,11 @@
 #define COLD (256 << 20)
 #define TRIES 5
 
-typedef void copier(void *to, const void *from);
-
 static void plain(void *to, const void *from)
 {
 	memcpy(to, from, PIECE);
+	/* Nothing reads the copy, so the compiler could leave it out. */
+	asm volatile("" : : "r"(to) : "memory");
 }
 
 #ifdef __x86_64__
@@ -34,7 +34,8 @@ static double seconds(void)
 }
 
 /* The best gigabytes per second, going round buffers of @size. */
-static double speed(copier *volatile copy, u8 *to, const u8 *from, size_t size)
+static double speed(void (*copy)(void *to, const void *from), u8 *to,
+		    const u8 *from, size_t size)
 {
 	double best = 0;
 
@@ -49,7 +50,7 @@ static double speed(copier *volatile copy, u8 *to, const u8 *from, size_t size)
 	return best;
 }
 
-static void report(const char *name, copier *copy)
+static void report(const char *name, void (*copy)(void *to, const void *from))
 {
 	u8 *from = memset(expect_ptr(malloc(COLD)), 1, COLD);
 	u8 *to = memset(expect_ptr(malloc(COLD)), 2, COLD);

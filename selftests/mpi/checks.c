@@ -13,7 +13,7 @@
 
 /* From one word, which goes inline, to a size that MPI fetches by RDMA Read. */
 static const int sizes[] = { 1, 1000, 9001, MOST_WORDS };
-#define SIZES (int)(sizeof(sizes) / sizeof(*sizes))
+#define SIZES ((int)(sizeof(sizes) / sizeof(*sizes)))
 
 static int rank, ranks;
 static uint32_t *out, *in;

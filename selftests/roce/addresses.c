@@ -99,9 +99,11 @@ static void test_vlan(void)
 static void add_pod(void)
 {
 	host_run(HOST_B,
-		 "ip netns add pod%1$d && ip link add pod link %2$s netns pod%1$d type macvlan mode bridge && "
-		 "ip -n pod%1$d address add 192.0.2.7/24 dev pod && ip -n pod%1$d link set pod up",
+		 "ip netns add pod%1$d && ip link add pod link %2$s netns pod%1$d type macvlan mode bridge",
 		 getpid(), host_netdev(HOST_B));
+	host_run(HOST_B,
+		 "ip -n pod%1$d address add 192.0.2.7/24 dev pod && ip -n pod%1$d link set pod up",
+		 getpid());
 }
 
 /* A UD QP's socket in a macvlan's namespace does not keep that from going. */

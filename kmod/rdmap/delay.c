@@ -16,6 +16,12 @@
 #define MAX_TURNS 4096
 /* This many delays in a row that all went well make up for earlier losses. */
 #define GOOD_TURNS 256
+/*
+ * One Ack in this many is sent at once. A peer that has only been waiting for its
+ * completion then sends out of turn, where it would otherwise be held to the pace
+ * of this end's unrelated requests.
+ */
+#define PROBE_INTERVAL 32
 /* A Write with immediate data is two requests. */
 #define REQUESTS_PER_TURN 2
 
@@ -79,6 +85,8 @@ bool weft_ack_delay_start(struct weft_rdmap *rdmap)
 	else
 		delay->turns_needed = MIN_TURNS;
 	if (delay->turns < delay->turns_needed || rdmap->rx.kick_due)
+		return false;
+	if (++delay->delays % PROBE_INTERVAL == 0)
 		return false;
 	hrtimer_start(&delay->timer, MAX_DELAY_NS, HRTIMER_MODE_REL);
 	return true;

@@ -143,6 +143,7 @@ struct weft_ack_delay {
 	struct hrtimer timer;
 	bool expired; /* set by the timer, if no reply came in time */
 	/* The receiver's. The last two are the counts at the previous request. */
+	u8 delays;
 	u16 turns;
 	u16 turns_needed;
 	u32 accepted;

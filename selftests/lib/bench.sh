@@ -113,8 +113,8 @@ set_mtu()
 
 start_server()
 {
-	in_b weft-bench --server -p $port "$ip_b" &
-	wait_listen b $port
+	in_b weft-bench --server -p "$port" "$ip_b" &
+	wait_listen b "$port"
 }
 
 # one_run TEST OPTION...: prints its cost. While the guest waits for the host's
@@ -124,7 +124,7 @@ one_run()
 	local result figure=ns_per_message
 
 	[[ $* != *--percentile* ]] || figure=p99_ns
-	result=$(in_a weft-bench -p $port --timeout 0 "$@" "$ip_b") || return
+	result=$(in_a weft-bench -p "$port" --timeout 0 "$@" "$ip_b") || return
 	[[ $result == *" device=${link_a:-tcp} "* && $result =~ $figure=([0-9]+) ]] ||
 		fail "unexpected result: $result" || return
 	echo "${BASH_REMATCH[1]}"
@@ -148,7 +148,7 @@ start_bulk_stream()
 
 	[ "$column_driver" != tcp ] || test=tcp-stream
 	start_server
-	in_a weft-bench -p $port --timeout 0 $test -s 1M -d 4 -n 1G -w 0 "$ip_b" &
+	in_a weft-bench -p "$port" --timeout 0 "$test" -s 1M -d 4 -n 1G -w 0 "$ip_b" &
 	sleep 0.2
 }
 

@@ -37,25 +37,25 @@ microseconds  weft-mss  write-1M-cold  5/4    tcp  =
 # has to last about a second.
 measure()
 {
-	local count=4096 nanoseconds
+	local messages=4096 nanoseconds
 
-	[[ $column_driver != @(siw|rxe) ]] || count=256
+	[[ $column_driver != @(siw|rxe) ]] || messages=256
 	set_mtu "$1"
 	start_server
-	nanoseconds=$(one_run "${@:2}" -n $count --clock "$clock")
+	nanoseconds=$(one_run "${@:2}" -n $messages --clock "$clock")
 	echo $((nanoseconds / 1000)) >"$tmp/median"
 }
 
 # take_turn COLUMN: the host's other work only ever adds time, so the least counts.
 take_turn()
 {
-	local cases=$chosen name key
+	local names=$chosen name key
 
-	[[ $1 == @(tcp|weft) ]] || cases=$(choose_rows "$chosen" 'write-*')
+	[[ $1 == @(tcp|weft) ]] || names=$(choose_rows "$chosen" 'write-*')
 	set_up_column "$1"
 	# shellcheck disable=SC2086 # One word per case.
-	measure_cases "$1" $cases
-	for name in $cases; do
+	measure_cases "$1" $names
+	for name in $names; do
 		key="$1 $name"
 		((${least[$key]:-0} && ${least[$key]:-0} < ${cost[$key]:-0})) || least[$key]=${cost[$key]}
 		cost[$key]=${least[$key]}

@@ -222,11 +222,15 @@ int weft_qp_destroy(struct ibv_qp *qp)
 
 int weft_qp_attach(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
+	if (!weft_context_is_roce(qp->context))
+		return EOPNOTSUPP;
 	return weft_cmd.attach_mcast(qp, gid, lid);
 }
 
 int weft_qp_detach(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
+	if (!weft_context_is_roce(qp->context))
+		return EOPNOTSUPP;
 	return weft_cmd.detach_mcast(qp, gid, lid);
 }
 

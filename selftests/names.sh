@@ -24,6 +24,8 @@ each_program_is_run()
 	for path in "$programs"/*/*; do
 		name=${path#"$programs"/}
 		[[ -f $path && -x $path && $name != @(*.sh|unit/*|fuzz/*) ]] || continue
+		# An MPI program is named behind its number of ranks.
+		[[ $name != mpi/* ]] || name="[0-9] $(basename "${name%.*}")"
 		grep -qsw run_programs "$selftests/${name%/*}.sh" ||
 			grep -qw "$name" "$selftests"/*.sh "$selftests"/*/*.sh ||
 			fail "no test runs $name"
@@ -44,7 +46,7 @@ check "a last part selects a test in a folder" expect long/nfs "${list[@]}" nfs
 check "a folder's name selects its tests" expect $'hosts/release\nhosts/rping' "${list[@]}" hosts
 check "an unknown name is refused" refused "${list[@]}" no-such-test
 check "a test runs once for each other value of a dimension" \
-	expect $'verbs\nverbs@modify_qp\nverbs@rough' "${list[@]}" verbs
+	expect $'verbs\nverbs@weft_roce\nverbs@modify_qp\nverbs@rough' "${list[@]}" verbs
 check "or only as usual" expect verbs "${list[@]}" verbs@
 check "or in every combination" prints 0 "*verbs@modify_qp@rough*" "${list[@]}" -a verbs
 check "an unknown value is refused" refused "${list[@]}" verbs@no-such-value

@@ -20,13 +20,26 @@ void weft_datagram_count(struct weft_link *link, enum weft_counter outcome,
 	weft_count(link, WEFT_RECEIVED_BYTES, arrival->length);
 }
 
+/*
+ * Cuts the list down to @length bytes, so that only those are checked against
+ * their regions. perftest posts receives that end beyond its region.
+ */
+static void trim(struct weft_sge *sge, u32 length)
+{
+	for (; length > sge->length; sge++)
+		length -= sge->length;
+	sge->length = length;
+}
+
+/* @entry is the kernel's own copy, and has room for the datagram. */
 static enum ib_wc_status place(struct weft_datagram_qp *dq,
-			       const struct weft_recv_entry *entry,
+			       struct weft_recv_entry *entry,
 			       const struct weft_arrival *arrival)
 {
 	struct weft_cursor cursor = { .sge = entry->sge };
 	u8 grh[WEFT_GRH];
 
+	trim(entry->sge, WEFT_GRH + arrival->length);
 	weft_grh_encode(&arrival->ip, arrival->length, grh);
 	if (weft_mem_copy_list(&dq->receive_mem, &cursor, IB_ACCESS_LOCAL_WRITE,
 			       grh, sizeof(grh)) ||

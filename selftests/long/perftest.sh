@@ -62,6 +62,7 @@ for kind in bw lat; do
 		run ib_${verb}_$kind 4096 50 -R
 	done
 done
-run ib_send_bw 1000 200 -c UD --use-srq -q 4
+# perftest posts 100 receives, and waits for ever if a datagram finds none.
+run ib_send_bw 1000 100 -c UD --use-srq -q 2
 run ib_send_bw 1000 50 -c UD -R
 run ib_atomic_bw 8 50 -R

@@ -216,6 +216,25 @@ static void test_bad_receive(void)
 	expect_down(b);
 }
 
+/* Only the bytes that a datagram fills have to lie in the receive's region. */
+static void test_receive_beyond_region(void)
+{
+	struct buffer *sinks[2];
+
+	open_both(NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++) {
+		sinks[i] = buffer_new(b, GRH + 8);
+		sinks[i]->sge[0].length += 100;
+		post_recv(b, sinks[i]);
+		sinks[i]->sge[0].length -= 100;
+	}
+	ud_send(a, to_b, 8, 1);
+	expect_datagram(b, sinks[0], 8, 1);
+	ud_send(a, to_b, 9, 2);
+	expect_status(b, sinks[1], IBV_WC_LOC_PROT_ERR);
+	expect_blank(sinks[1]);
+}
+
 static void test_overrun(void)
 {
 	a = ud_open(HOST_A, NULL);
@@ -340,6 +359,7 @@ static const struct test_case cases[] = {
 	{ "own-link/ipv6", test_own_link, AF_INET6 },
 	{ "flags", test_flags, 0 },
 	{ "srq", test_srq, 0 },
+	{ "beyond-region", test_receive_beyond_region, 0 },
 	{ "drops", test_drops, 0 },
 	{ "states", test_states, 0 },
 	{ "failure/too-long", test_bad_send, IBV_WC_LOC_LEN_ERR },

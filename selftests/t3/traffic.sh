@@ -53,7 +53,8 @@ for peer in weft siw; do
 		shield_siw
 
 		check "$pair_name: rping" rping_pair "$ip_b" 7174 5 4001
-		timeout=600 check_ktap "$pair_name: data" "$programs/data/data" "${left_out[@]}"
+		# 16 MiB through the model, behind siw's delay, takes 25 s on a busy host.
+		WEFT_SLOWDOWN=$((3 * slowdown)) timeout=600 check_ktap "$pair_name: data" "$programs/data/data" "${left_out[@]}"
 		nvme_cases "$pair_name" rdma
 		check "$pair_name: the host disconnects" nvme_down
 		check "$pair_name: the model carried all of it" all_went_through $((8 << 20))

@@ -75,4 +75,5 @@ run 10000 datagrams
 run 10000 multicast
 run 20000 perftest ib_send_bw -c UD
 run 20000 perftest ib_send_bw -c UC
+shield_perftest
 run 20000 perftest ib_write_bw -R

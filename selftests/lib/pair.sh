@@ -203,6 +203,14 @@ shield_siw()
 		"${egress_a[@]}" root netem delay 100ms limit 100000
 }
 
+# shield_perftest: with -R, perftest's client connects a second time while its
+# server is only starting to listen, and crashes if it is refused. So hold back
+# what the client sends.
+shield_perftest()
+{
+	"${egress_a[@]}" root netem delay 100ms limit 100000
+}
+
 # link_set LINK NAME VALUE, link_get LINK NAME: a weft link's settings.
 link_set()
 {

@@ -58,11 +58,12 @@ for kind in bw lat; do
 	run ib_send_$kind 1000 50 -c UD
 	run ib_send_$kind 4096 50 -c UC
 	run ib_write_$kind 4096 50 -c UC
-	for verb in write read send; do
-		run ib_${verb}_$kind 4096 50 -R
-	done
 done
 # perftest posts 100 receives, and waits for ever if a datagram finds none.
 run ib_send_bw 1000 100 -c UD --use-srq -q 2
+shield_perftest
+for program in ib_{write,read,send}_{bw,lat}; do
+	run "$program" 4096 50 -R
+done
 run ib_send_bw 1000 50 -c UD -R
 run ib_atomic_bw 8 50 -R

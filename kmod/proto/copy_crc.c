@@ -28,37 +28,35 @@ static const u64 over_one_vector[] = { 0x3da6d0cb, 0xba4fc28e };
  * ymm0 to ymm3 are the accumulators, ymm4 the multiplier, and the rest scratch.
  * As in lib/raid6, the compiler leaves them alone since it is told to use none.
  */
-#define set_multiplier(constants)                                             \
-	do {                                                                  \
-		asm volatile("vbroadcasti128 %0, %%ymm4" : : "m"(constants)); \
-	} while (0)
+#define set_multiplier(constants) \
+	({ asm volatile("vbroadcasti128 %0, %%ymm4" : : "m"(constants)); })
 
 #define move_at(n, offset, to, from)                            \
-	do {                                                    \
+	({                                                      \
 		asm volatile("vmovdqu %c2(%1), %%ymm" #n "\n\t" \
 			     "vmovdqu %%ymm" #n ", %c2(%0)"     \
 			     :                                  \
 			     : "r"(to), "r"(from), "i"(offset)  \
 			     : "memory");                       \
-	} while (0)
+	})
 
 #define add_crc(n, crc)                                            \
-	do {                                                       \
+	({                                                         \
 		asm volatile("vmovd %k0, %%xmm6\n\t"               \
 			     "vpxor %%ymm6, %%ymm" #n ", %%ymm" #n \
 			     :                                     \
 			     : "r"(crc));                          \
-	} while (0)
+	})
 
 /* Folds ymm@n forward, and adds ymm@data to it. */
 #define fold(n, data)                                                         \
-	do {                                                                  \
+	({                                                                    \
 		asm volatile("vpclmulqdq $0x00, %ymm4, %ymm" #n ", %ymm6\n\t" \
 			     "vpclmulqdq $0x11, %ymm4, %ymm" #n ", %ymm" #n   \
 			     "\n\t"                                           \
 			     "vpxor %ymm" #data ", %ymm6, %ymm6\n\t"          \
 			     "vpxor %ymm6, %ymm" #n ", %ymm" #n);             \
-	} while (0)
+	})
 
 static inline u64 crc_words(u64 crc, const u8 *data, size_t size)
 {

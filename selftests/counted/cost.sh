@@ -10,7 +10,7 @@ source "$selftests/lib/bench.sh"
 page=${WEFT_SOURCE:-$selftests/..}/docs/performance.md
 [ "${ICOUNT:-0}" = 1 ] || skip_all "the clock does not count instructions"
 
-# documented COLUMN: prints "CASE COST" for each figure in the page's first table.
+# documented COLUMN: prints "CASE COST" for each figure in the first table of cases.
 documented()
 {
 	tr -d ' ,`' <"$page" | awk -F'|' -v column="$1" '

@@ -318,9 +318,9 @@ run_all_long_tests()
 	local -x WEFT_COVERAGE=1
 
 	prepare "$checked_kernel" trixie "$bench_kernel"
-	build "$checked_kernel"
-	build "$bench_kernel"
-	mkdir -p "$out/results"
+	# The suite goes first, since it is the likeliest to find a fault.
+	list=$(list_tests -a && list_tests -a long timed hosts)
+	run_suite "$list" trixie bookworm trixie-backports
 	# None of these depends on the host's speed, so they share it.
 	(run_fuzzers) &
 	run_soak &
@@ -330,8 +330,6 @@ run_all_long_tests()
 	"$tree/scripts/test-provider" >"$out/results/rdma-core" 2>&1 || true
 	show_result rdma-core
 	wait
-	list=$(list_tests -a && list_tests -a long timed hosts)
-	run_suite "$list" trixie bookworm trixie-backports
 	# Coverage is judged only when all the tests have had their part in it.
 	if [[ $kernel == @(uml|debug) ]]; then
 		in_root /src/scripts/vm/coverage "$root_out" >"$out/results/coverage"

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "ledger.h"
+#include "lib/rendezvous.h"
 
 #define ROUNDS_AHEAD 3
 #define RECEIVES 4
@@ -312,7 +313,9 @@ bool ledger_open(struct ledger *ledger, struct ibv_context *verbs,
 	if (!ledger->mr || !ledger->cq || (id && rdma_create_qp(id, pd, &attr)))
 		return false;
 	ledger->qp = id ? id->qp : ibv_create_qp(pd, &attr);
-	if (!ledger->qp)
+	/* On weft_roce a new QP is in RESET, where it takes no receives. */
+	if (!ledger->qp || (!id && try_move(&(struct end){ .qp = ledger->qp },
+					    usual_path(), IBV_QPS_INIT)))
 		return false;
 	ledger->ours = (struct mailbox_name){ (uintptr_t)ledger->memory,
 					      ledger->mr->rkey };

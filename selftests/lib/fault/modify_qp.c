@@ -38,8 +38,7 @@ static bool connect_qp(struct ledger *ledger, struct ibv_context *verbs)
 	path.max_dest_rd_atomic = READ_DEPTH;
 	path.timeout = ledger_timeout(ledger);
 	path.retry_cnt = ledger_retries(ledger);
-	if (try_move(&end, path, IBV_QPS_INIT) ||
-	    try_move(&end, path, IBV_QPS_RTR))
+	if (try_move(&end, path, IBV_QPS_RTR))
 		return false;
 	ledger_pass(ledger, ASKED);
 	if (try_move(&end, path, IBV_QPS_RTS))

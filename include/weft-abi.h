@@ -39,7 +39,8 @@ struct weft_ring_header {
 	__u32 tail;
 	__u32 wake;
 	__u32 status; /* written by the kernel, whichever side it is */
-	__u32 reserved2[13];
+	__u32 provider; /* for its own use: the kernel only carries it over */
+	__u32 reserved2[12];
 };
 
 enum weft_ring_wake {

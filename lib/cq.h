@@ -51,11 +51,15 @@ static inline uint32_t weft_cq_pending(const struct weft_cq *cq)
 	return load_acquire(&cq->ring.header->head) - cq->ring.header->tail;
 }
 
-/* Status first, since the kernel may add entries just before it lets go. */
-static inline bool weft_cq_finished(const struct weft_cq *cq)
+/*
+ * Returns why no completion will ever come, or 0. The status is read first, since
+ * the kernel may add entries just before it lets go.
+ */
+static inline int weft_cq_failure(const struct weft_cq *cq)
 {
-	return (weft_ring_status(&cq->ring) & WEFT_RING_DEAD) &&
-	       !weft_cq_pending(cq);
+	int err = weft_ring_failure(&cq->ring);
+
+	return unlikely(err) && !weft_cq_pending(cq) ? err : 0;
 }
 
 struct ibv_cq *weft_cq_create(struct ibv_context *context, int cqe,

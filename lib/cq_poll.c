@@ -67,8 +67,8 @@ int weft_cq_poll(struct ibv_cq *ibv_cq, int wanted, struct ibv_wc *wc)
 	count = (int)(pending < limit ? pending : limit);
 	if (count)
 		take(&cq->ring, count, wc);
-	else if (unlikely(weft_cq_finished(cq)))
-		count = -EIO;
+	else
+		count = -weft_cq_failure(cq);
 	weft_unlock(&cq->poll_lock);
 	return count;
 }
@@ -76,16 +76,19 @@ int weft_cq_poll(struct ibv_cq *ibv_cq, int wanted, struct ibv_wc *wc)
 int weft_cq_arm(struct ibv_cq *ibv_cq, int solicited_only)
 {
 	struct weft_cq *cq = to_weft_cq(ibv_cq);
+	int err = 0;
 
 	if (weft_burst_end())
 		weft_burst_flush(to_weft_context(ibv_cq->context));
 
 	weft_lock(&cq->arm_lock);
+	if (unlikely(!cq->ring.header->provider))
+		err = weft_ring_refuse_child();
 	__atomic_fetch_or(&cq->ring.header->wake,
 			  solicited_only ? WEFT_WAKE_SOLICITED : WEFT_WAKE_ANY,
 			  __ATOMIC_RELAXED);
 	/* Pairs with the kernel's, between storing head and reading wake. */
 	full_barrier();
 	weft_unlock(&cq->arm_lock);
-	return 0;
+	return err;
 }

@@ -20,7 +20,7 @@ static int next_poll(struct ibv_cq_ex *ex)
 		if (weft_burst_end())
 			weft_burst_flush(to_weft_context(ex->context));
 		if (!weft_cq_pending(cq))
-			return weft_cq_finished(cq) ? EIO : ENOENT;
+			return weft_cq_failure(cq) ?: ENOENT;
 	}
 	cq->current = *(struct weft_cq_entry *)weft_ring_entry(&cq->ring, tail);
 	/* Pairs with the kernel's acquire before it fills the slot again. */

@@ -4,6 +4,7 @@
 
 #include "context.h"
 #include "op_table.h"
+#include "weft-version.h"
 
 /* The library answers EOPNOTSUPP for the slots that stay empty. */
 static struct weft_op_table op_table;
@@ -45,9 +46,11 @@ static const struct weft_core_driver driver = {
 };
 
 /*
- * The only exported symbol. It lets a tool with no link at hand see whether the
- * provider accepted its libibverbs, and is null if it did not.
+ * The only exported symbols, both for tools with no link at hand. The second is
+ * null if the provider has not accepted its libibverbs.
  */
+const char weft_provider_version[]
+	__attribute__((__visibility__("default"))) = WEFT_VERSION;
 const struct weft_core_driver *weft_provider
 	__attribute__((__visibility__("default")));
 

@@ -134,10 +134,6 @@ struct weft_core_commands {
 
 extern struct weft_core_commands weft_cmd;
 
-/* libibverbs exports these two without declaring them in a public header. */
-int ibv_dontfork_range(void *base, size_t size);
-int ibv_dofork_range(void *base, size_t size);
-
 typedef bool (*weft_layout_test)(struct ibv_context *scratch,
 				 enum weft_layout layout);
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The memory of the rings. */
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "rdma_core.h"
 #include "ring.h"
 
-/* Bounded, since a forked child's copy of a ring would never die. */
+/* Bounded, in case the doorbell has failed for another cause. */
 #define DYING_MS 10000
 
 #define STRIDE_ALIGN 16
@@ -34,7 +34,11 @@ struct weft_ring weft_ring_shape(uint32_t depth, size_t size)
 	return ring;
 }
 
-/* Whole pages, so that pinning and fork protection touch nothing else. */
+/*
+ * Whole pages, so that pinning touches nothing else. The kernel would never look
+ * at a forked child's copy of them, so the child gets zeroes instead, by which
+ * weft_ring_failure() knows it.
+ */
 int weft_ring_map(struct weft_ring *first, struct weft_ring *second)
 {
 	size_t size = mapping_size(first, second);
@@ -43,24 +47,35 @@ int weft_ring_map(struct weft_ring *first, struct weft_ring *second)
 
 	if (memory == MAP_FAILED)
 		return ENOMEM;
-	if (ibv_dontfork_range(memory, size)) {
+	if (madvise(memory, size, MADV_WIPEONFORK)) {
 		munmap(memory, size);
 		return ENOMEM;
 	}
 	first->header = (void *)memory;
-	if (second)
+	first->header->provider = true;
+	if (second) {
 		second->header = (void *)(memory + ring_size(first));
+		second->header->provider = true;
+	}
 	return 0;
 }
 
 void weft_ring_unmap(struct weft_ring *first, struct weft_ring *second)
 {
-	size_t size = mapping_size(first, second);
+	if (first->header)
+		munmap(first->header, mapping_size(first, second));
+}
 
-	if (!first->header)
-		return;
-	ibv_dofork_range(first->header, size);
-	munmap(first->header, size);
+/* Programs print the error number at best, which cannot name this cause. */
+int weft_ring_refuse_child(void)
+{
+	static pid_t told;
+	pid_t self = getpid();
+
+	if (__atomic_exchange_n(&told, self, __ATOMIC_RELAXED) != self)
+		fputs("weft: a queue cannot be used after fork() or daemon(), except by the process that created it\n",
+		      stderr);
+	return ESTALE;
 }
 
 struct weft_ring_desc weft_ring_describe(const struct weft_ring *ring)

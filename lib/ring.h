@@ -25,6 +25,8 @@ struct weft_ring_desc weft_ring_describe(const struct weft_ring *ring);
 void weft_ring_replace(struct weft_ring *ring, struct weft_ring *resized,
 		       int err);
 
+int weft_ring_refuse_child(void);
+
 /* After a failed doorbell: was the work before @head too late to be flushed? */
 bool weft_ring_abandoned(const struct weft_ring *ring, uint32_t head);
 
@@ -40,6 +42,14 @@ static inline uint32_t weft_ring_status(const struct weft_ring *ring)
 	return load_acquire(&ring->header->status);
 }
 
+/* Returns 0 unless the ring is of no use for good, and then why. */
+static inline int weft_ring_failure(const struct weft_ring *ring)
+{
+	if (unlikely(!ring->header->provider))
+		return weft_ring_refuse_child();
+	return weft_ring_status(ring) & WEFT_RING_DEAD ? EIO : 0;
+}
+
 /* Returns 0 if the work queue takes requests, or else why it does not. */
 static inline int weft_ring_check_open(const struct weft_ring *ring)
 {
@@ -48,7 +58,7 @@ static inline int weft_ring_check_open(const struct weft_ring *ring)
 	if (likely((status & (WEFT_RING_OPEN | WEFT_RING_DEAD)) ==
 		   WEFT_RING_OPEN))
 		return 0;
-	return status & WEFT_RING_DEAD ? EIO : EINVAL;
+	return weft_ring_failure(ring) ?: EINVAL;
 }
 
 /* The acquire pairs with the kernel's release of the slots it has read. */

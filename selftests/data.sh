@@ -45,6 +45,11 @@ if [ "$WEFT_CONNECT" = rdma_cm ]; then
 fi
 set_crc on
 verbs "data with CRCs" data
+link_set "$link_a" frames mss
+link_set "$link_b" frames mss
+verbs "data in small frames" data '-*/ipv6' '-*/srq' '-*/one-sided-crc'
+link_set "$link_a" frames auto
+link_set "$link_b" frames auto
 set_crc off
 verbs "data without CRCs" data '-*/ipv6' '-*/srq' '-*/one-sided-crc'
 

@@ -50,11 +50,7 @@ multicast()
 # perftest PROGRAM OPTION...
 perftest()
 {
-	local options=(-F -p "$port" -s 1000 -n 20 "${@:2}")
-
-	client_server "$port" "$1" -d "$link_b" "${options[@]}" --bind_source_ip "$ip_b" -- \
-		"$1" -d "$link_a" "${options[@]}" "$ip_b" | tee "$tmp/report"
-	grep -qE "^ *1000[[:space:]]+20[[:space:]]" "$tmp/report"
+	perftest_pair "$1" "$port" 1000 "${@:2}"
 }
 
 # run BYTES COMMAND...

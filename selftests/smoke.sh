@@ -23,33 +23,20 @@ cmatose()
 		ucmatose -s "$ip_b" "${options[@]}"
 }
 
-# perftest PROGRAM PORT SIZE: its report proves that it ran to the end. The
-# rates mean nothing on a loaded machine. A wildcard listener would reach both
-# links, and two drivers cannot share its port.
-perftest()
-{
-	local options=(-R -F -p "$2" -s "$3" -n 20)
-
-	client_server "$2" "$1" -d "$link_b" "${options[@]}" --bind_source_ip "$ip_b" -- \
-		"$1" -d "$link_a" "${options[@]}" "$ip_b" |
-		tee "$tmp/report"
-	grep -qE "^ *$3[[:space:]]+20[[:space:]]" "$tmp/report"
-}
-
 transfers()
 {
 	check "$pair_name: rping" rping_pair "$ip_b" 7174 5 4001
 	check "$pair_name: rping over IPv6" rping_pair "$ip6_b" 7175 2 100
-	check "$pair_name: ib_write_bw" perftest ib_write_bw 18515 65536
-	check "$pair_name: ib_read_bw" perftest ib_read_bw 18516 65536
-	check "$pair_name: ib_send_bw" perftest ib_send_bw 18517 65536
+	check "$pair_name: ib_write_bw" perftest_pair ib_write_bw 18515 65536 -R
+	check "$pair_name: ib_read_bw" perftest_pair ib_read_bw 18516 65536 -R
+	check "$pair_name: ib_send_bw" perftest_pair ib_send_bw 18517 65536 -R
 }
 
 pair_up "$driver" "$driver"
 shield_siw
 check "ibv_devinfo shows an active iWARP port" device_info
 transfers
-check "$pair_name: ib_send_lat" perftest ib_send_lat 18518 64
+check "$pair_name: ib_send_lat" perftest_pair ib_send_lat 18518 64 -R
 check "$pair_name: ucmatose" cmatose
 
 if have_driver siw; then

@@ -242,6 +242,7 @@ void weft_half_open_clear(struct weft_half_open *list);
 int weft_report_established(struct weft_conn *conn);
 const char *weft_failure_text(const struct weft_failure *failure);
 void weft_report_failure(struct weft_conn *conn, enum weft_cm_state state);
+void weft_report_stall(struct weft_conn *conn);
 void weft_report_to_qp(struct weft_conn *conn);
 
 #endif

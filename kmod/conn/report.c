@@ -30,6 +30,9 @@ static const char *error_text(int error)
 	case -EHOSTUNREACH:
 	case -ENETUNREACH:
 		return "no route to the peer";
+	case -EACCES:
+	case -EPERM:
+		return "forbidden by a route or a policy";
 	case -ENETRESET:
 		return "the adapter was reset or removed";
 	case -ENOMEM:
@@ -75,6 +78,25 @@ void weft_report_failure(struct weft_conn *conn, enum weft_cm_state state)
 			       conn->initiator ? "to" : "from", &conn->remote,
 			       weft_cm_state_name(state), prefix, cause,
 			       ERR_PTR(failure->error));
+}
+
+/*
+ * Logs a hint if the connection has failed as it would on a path that drops long
+ * frames. That may be at either end, whichever of them gave up first.
+ */
+void weft_report_stall(struct weft_conn *conn)
+{
+	struct weft_stream *stream = conn->stream;
+	int error = conn->rdmap.failure.error;
+	u32 mtu;
+
+	if (!stream->ops->suspect_mtu || !error || error == -ECANCELED)
+		return;
+	mtu = stream->ops->suspect_mtu(stream);
+	if (mtu)
+		ibdev_info_ratelimited(&conn->link->ibdev,
+				       "long packets to %pISpc went unanswered: if it is up, check that the path carries MTU %u\n",
+				       &conn->remote, mtu);
 }
 
 /* Was the segment that a Terminate quotes a part of @wqe? */

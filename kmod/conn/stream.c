@@ -69,7 +69,9 @@ static void on_closed(void *owner, int error)
 
 	if (!open && weft_handshake_may_downgrade(conn, error))
 		weft_conn_raise(conn, WEFT_EV_DOWNGRADE);
-	if (error)
+	if (error && conn->stream->filtered)
+		weft_conn_break(conn, error, "rejected by a firewall");
+	else if (error)
 		weft_conn_break(conn, error, NULL);
 	else if (open && weft_receive_is_truncated(&conn->rdmap))
 		weft_conn_break(conn, -ECONNRESET, "closed within a message");

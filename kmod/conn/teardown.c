@@ -52,8 +52,10 @@ void weft_conn_tear_down(struct weft_conn *conn, enum weft_cm_state state,
 	struct weft_stream *stream = conn->stream;
 	bool keep_qp;
 
-	if (stream)
+	if (stream) {
 		stream->ops->detach(stream);
+		weft_report_stall(conn);
+	}
 	weft_conn_drop_deadline(conn);
 	keep_qp = ops->detach && ops->detach(conn, &reset);
 	if (conn->qp)

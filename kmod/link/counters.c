@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The counters' names, for "rdma statistic" and for tracepoints. They are stable. */
+/*
+ * The counters' names, which are stable, and their sums over all CPUs. verbs/
+ * and the tracepoints use them.
+ */
 #include "link/link.h"
 
 #define FALLBACK(why) (WEFT_OFFLOADED + WEFT_FALLBACK_##why)
@@ -40,3 +43,14 @@ const struct rdma_stat_desc weft_counter_names[WEFT_COUNTERS] = {
 	[WEFT_DROPPED_MADS].name = "dropped_mads",
 	[WEFT_UNBOUND_GIDS].name = "unbound_gids",
 };
+
+u64 weft_counter_sum(struct weft_link *link, enum weft_counter counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(
+			per_cpu_ptr(link->counters, cpu)->value[counter]);
+	return sum;
+}

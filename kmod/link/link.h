@@ -10,6 +10,7 @@
 #include <net/l3mdev.h>
 
 #include "mem/region.h"
+#include "proto/syntax.h"
 #include "transport/offload.h"
 #include "transport/udp.h"
 
@@ -20,8 +21,6 @@ enum weft_frames {
 	WEFT_FRAMES_MSS,
 	WEFT_FRAMES_LARGE,
 };
-
-#define WEFT_MAX_WAIT_MS (3600 * MSEC_PER_SEC)
 
 /*
  * A connection copies the link's settings when it is created. Only a QP's own
@@ -144,9 +143,7 @@ struct weft_link {
 	 */
 	bool up;
 	u8 mac[ETH_ALEN];
-	bool speed_stale;
-	u16 speed;
-	u8 width;
+	u32 times_down;
 
 	/* Guards @settings. */
 	spinlock_t settings_lock;
@@ -169,6 +166,8 @@ static inline int weft_link_vrf(struct weft_link *link, struct net *net,
 		ifindex = READ_ONCE(link->netdev->ifindex);
 	return l3mdev_master_ifindex_by_index(net, ifindex);
 }
+
+u64 weft_counter_sum(struct weft_link *link, enum weft_counter counter);
 
 static inline void weft_count(struct weft_link *link, enum weft_counter counter,
 			      u32 amount)

@@ -99,6 +99,7 @@ void weft_mem_sum_into(struct weft_mem_context *context, struct weft_crc *crc)
 	context->crc = weft_can_copy_crc() ? crc : NULL;
 }
 
+/* @crc is NULL unless the caller holds the vector registers. */
 static __always_inline void move(void *memory, void *buffer, u32 length,
 				 u32 access, struct weft_crc *crc)
 {
@@ -125,6 +126,50 @@ static __always_inline void move_extent(const struct weft_extent *extent,
 	}
 }
 
+/* Takes the vector registers, if they are free and would serve a copy of @length. */
+static __always_inline bool begin_summing(struct weft_mem_context *context,
+					  u32 length)
+{
+	return length >= WEFT_COPY_CRC_MIN && context->crc &&
+	       weft_copy_crc_begin();
+}
+
+/*
+ * weft has no DMA device, so the DMA addresses that a kernel consumer gets from
+ * the core are kernel virtual addresses.
+ */
+static __always_inline bool
+is_kernel_address(const struct weft_mem_context *context,
+		  const struct weft_sge *span, u32 access)
+{
+	return span->lkey == WEFT_STAG_LOCAL_DMA && context->domain.kernel &&
+	       is_local(access);
+}
+
+/* With no @extent, @addr is a kernel address. */
+static __always_inline void move_any(const struct weft_extent *extent, u64 addr,
+				     void *buffer, u32 length, u32 access,
+				     struct weft_crc *crc)
+{
+	if (extent)
+		move_extent(extent, addr, buffer, length, access, crc);
+	else
+		move((void *)(uintptr_t)addr, buffer, length, access, crc);
+}
+
+static __always_inline void move_payload(struct weft_mem_context *context,
+					 const struct weft_extent *extent,
+					 u64 addr, void *buffer, u32 length,
+					 u32 access)
+{
+	bool summing = begin_summing(context, length);
+
+	move_any(extent, addr, buffer, length, access,
+		 summing ? context->crc : NULL);
+	if (summing)
+		weft_copy_crc_end();
+}
+
 static __always_inline enum weft_denial
 copy_span(struct weft_mem_context *context, const struct weft_sge *span,
 	  u32 access, void *buffer, u32 length)
@@ -132,14 +177,8 @@ copy_span(struct weft_mem_context *context, const struct weft_sge *span,
 	enum weft_denial denial = WEFT_DENIED_STAG;
 	struct weft_region *region;
 
-	/*
-	 * weft has no DMA device, so the DMA addresses that a kernel consumer
-	 * gets from the core are kernel virtual addresses.
-	 */
-	if (span->lkey == WEFT_STAG_LOCAL_DMA && context->domain.kernel &&
-	    is_local(access)) {
-		move((void *)(uintptr_t)span->addr, buffer, length, access,
-		     context->crc);
+	if (is_kernel_address(context, span, access)) {
+		move_payload(context, NULL, span->addr, buffer, length, access);
 		return WEFT_GRANTED;
 	}
 
@@ -149,8 +188,8 @@ copy_span(struct weft_mem_context *context, const struct weft_sge *span,
 		read_lock_region(region);
 		denial = check_access(&context->domain, region, span, access);
 		if (!denial)
-			move_extent(&region->extent, span->addr, buffer, length,
-				    access, context->crc);
+			move_payload(context, &region->extent, span->addr,
+				     buffer, length, access);
 		read_unlock(&region->lock);
 	}
 	rcu_read_unlock_bh();
@@ -177,12 +216,10 @@ enum weft_denial weft_mem_copy_list(struct weft_mem_context *context,
 				    void *buffer, u32 length)
 {
 	while (length) {
-		struct weft_sge span = *cursor->sge;
+		struct weft_sge span = weft_cursor_span(cursor);
 		enum weft_denial denial;
 		u32 piece;
 
-		span.addr += cursor->offset;
-		span.length -= cursor->offset;
 		if (!span.length) {
 			cursor->sge++;
 			cursor->offset = 0;
@@ -197,6 +234,64 @@ enum weft_denial weft_mem_copy_list(struct weft_mem_context *context,
 		length -= piece;
 	}
 	return WEFT_GRANTED;
+}
+
+/* Returns how many frames are done, which is all but for a bad CRC. */
+static u32 move_series(struct weft_mem_context *context,
+		       const struct weft_extent *extent, u64 addr, u32 access,
+		       const struct weft_series *series)
+{
+	bool summing = begin_summing(context, series->payload_length);
+	u8 *frame = series->first;
+	u32 done;
+
+	for (done = 0; done < series->count; done++) {
+		struct weft_crc sum = { ~0U, frame };
+
+		move_any(extent, addr, frame + series->payload_offset,
+			 series->payload_length, access, summing ? &sum : NULL);
+		if (!weft_series_end_frame(series, frame, &sum,
+					   access & WRITES))
+			break;
+		frame += series->frame_length;
+		addr += series->payload_length;
+	}
+	if (summing)
+		weft_copy_crc_end();
+	return done;
+}
+
+/*
+ * Copies the payloads of @series to or from the start of @span, which is at least
+ * as long, and checks or writes their CRCs. Shortens @series to the frames that
+ * are done, and returns false if there are none. The caller then goes on a frame at
+ * a time, and so finds out what is wrong.
+ */
+bool weft_mem_copy_series(struct weft_mem_context *context,
+			  const struct weft_sge *span, u32 access,
+			  struct weft_series *series)
+{
+	struct weft_region *region;
+	u32 done = 0;
+
+	if (is_kernel_address(context, span, access)) {
+		series->count = move_series(context, NULL, span->addr, access,
+					    series);
+		return series->count;
+	}
+
+	rcu_read_lock_bh();
+	region = find_cached(context, span->lkey);
+	if (region) {
+		read_lock_region(region);
+		if (!check_access(&context->domain, region, span, access))
+			done = move_series(context, &region->extent, span->addr,
+					   access, series);
+		read_unlock(&region->lock);
+	}
+	rcu_read_unlock_bh();
+	series->count = done;
+	return done;
 }
 
 /*

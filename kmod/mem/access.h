@@ -5,6 +5,7 @@
 
 #include "mem/region.h"
 #include "proto/body.h"
+#include "proto/series.h"
 
 enum weft_denial {
 	WEFT_GRANTED,
@@ -25,6 +26,16 @@ struct weft_cursor {
 	u32 offset;
 };
 
+/* What is left of the SGE at @cursor, which may be nothing. */
+static inline struct weft_sge weft_cursor_span(const struct weft_cursor *cursor)
+{
+	struct weft_sge span = *cursor->sge;
+
+	span.addr += cursor->offset;
+	span.length -= cursor->offset;
+	return span;
+}
+
 void weft_mem_sum_into(struct weft_mem_context *context, struct weft_crc *crc);
 enum weft_denial weft_mem_copy(struct weft_mem_context *context,
 			       const struct weft_sge *span, u32 access,
@@ -32,6 +43,9 @@ enum weft_denial weft_mem_copy(struct weft_mem_context *context,
 enum weft_denial weft_mem_copy_list(struct weft_mem_context *context,
 				    struct weft_cursor *cursor, u32 access,
 				    void *buffer, u32 length);
+bool weft_mem_copy_series(struct weft_mem_context *context,
+			  const struct weft_sge *span, u32 access,
+			  struct weft_series *series);
 enum weft_denial weft_mem_finish_write(struct weft_mem_context *context,
 				       const struct weft_sge *span, u8 *bytes);
 enum weft_denial weft_mem_atomic(struct weft_mem_context *context,

@@ -55,31 +55,40 @@ static inline bool weft_can_copy_crc(void)
 #endif
 }
 
-/*
- * Copies to or from @frame. If the vector registers are free, it also advances
- * @crc to the end of those bytes. Otherwise the framer or the parser will.
- */
+/* Takes the vector registers for weft_copy_crc(). Returns false if they are in use. */
+static inline bool weft_copy_crc_begin(void)
+{
+#ifdef CONFIG_X86_64
+	if (likely(irq_fpu_usable())) {
+		kernel_fpu_begin();
+		return true;
+	}
+#endif
+	return false;
+}
+
+static inline void weft_copy_crc_end(void)
+{
+#ifdef CONFIG_X86_64
+	kernel_fpu_end();
+#endif
+}
+
+/* Copies to or from @frame, and advances @crc to the end of those bytes. */
 static inline void weft_copy_crc(struct weft_crc *crc, void *memory, u8 *frame,
 				 size_t length, bool to_memory)
 {
+#ifdef CONFIG_X86_64
 	void *to = to_memory ? memory : frame,
 	     *from = to_memory ? frame : memory;
 
-#ifdef CONFIG_X86_64
-	if (likely(irq_fpu_usable())) {
-		/* The sanitizers cannot see into assembly. */
-		instrument_read(from, length);
-		instrument_write(to, length);
-		weft_crc_advance(crc, frame);
-		kernel_fpu_begin();
-		crc->value = weft_copy_crc_avx2(crc->value, to, from, length,
-						frame);
-		kernel_fpu_end();
-		crc->next = frame + length;
-		return;
-	}
+	/* The sanitizers cannot see into assembly. */
+	instrument_read(from, length);
+	instrument_write(to, length);
+	weft_crc_advance(crc, frame);
+	crc->value = weft_copy_crc_avx2(crc->value, to, from, length, frame);
+	crc->next = frame + length;
 #endif
-	weft_copy(to, from, length);
 }
 
 #endif

@@ -94,6 +94,41 @@ u8 *weft_framer_open(struct weft_framer *framer, struct weft_segment *segment,
 	return fpdu + WEFT_FPDU_LENGTH_FIELD + header;
 }
 
+/*
+ * Writes the headers of a series that fills whole TCP segments, from @segment on,
+ * with at most @most bytes of payload. Returns false if there is no such series.
+ * weft_framer_wants_series() must hold.
+ */
+bool weft_framer_open_series(const struct weft_framer *framer,
+			     const struct weft_segment *segment, u32 most,
+			     struct weft_series *series)
+{
+	u32 header = weft_segment_header_length(segment);
+	u32 length = framer->segment_size;
+	u32 ulpdu = length - WEFT_FPDU_LENGTH_FIELD - WEFT_FPDU_CRC;
+	struct weft_segment next = *segment;
+	u8 *frame = framer->buffer + framer->used;
+
+	if (framer->markers || length % 4 || ulpdu > MAX_ULPDU)
+		return false;
+	*series = (struct weft_series){
+		.first = frame,
+		.count = weft_min((framer->size - framer->used) / length,
+				  most / (ulpdu - header)),
+		.frame_length = length,
+		.payload_offset = WEFT_FPDU_LENGTH_FIELD + header,
+		.payload_length = ulpdu - header,
+		.crc = framer->crc,
+	};
+	next.last = false;
+	for (u32 i = 0; i < series->count; i++, frame += length) {
+		weft_put16(frame, ulpdu);
+		weft_segment_encode(&next, frame + WEFT_FPDU_LENGTH_FIELD);
+		next.offset += series->payload_length;
+	}
+	return series->count;
+}
+
 /* Spreads a frame out around its markers, and returns its new length. */
 static u32 insert_markers(const struct weft_framer *framer, u8 *fpdu,
 			  u32 length)

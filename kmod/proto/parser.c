@@ -9,7 +9,7 @@
 #define PREFIX 4
 
 enum field {
-	FIELD_PREFIX,
+	FIELD_PREFIX, /* zero, for weft_parser_between_segments() */
 	FIELD_HEADER,
 	FIELD_PAYLOAD,
 	FIELD_PAD,
@@ -327,4 +327,77 @@ enum weft_step weft_parser_step(struct weft_parser *parser,
 	while (step == WEFT_STEP_MORE && input->left)
 		step = parse_field(parser, input);
 	return step;
+}
+
+/* Is @frame's header the one in @parser, but for its length and @offset? */
+static bool continues(const struct weft_parser *parser, const u8 *frame,
+		      u64 offset, bool tagged)
+{
+	const u8 *ddp = frame + WEFT_FPDU_LENGTH_FIELD;
+	const u8 *previous = parser->header + WEFT_FPDU_LENGTH_FIELD;
+
+	if (memcmp(ddp, previous, 6))
+		return false;
+	if (tagged)
+		return weft_get64(ddp + 6) == offset;
+	return !memcmp(ddp + 6, previous + 6, 8) &&
+	       weft_get32(ddp + 14) == offset;
+}
+
+/*
+ * Finds a series at the start of @input that continues the latest frame, and has
+ * at most @most bytes of payload. That frame has passed every check of its header,
+ * so these do too. Their CRCs are the caller's to check.
+ */
+bool weft_parser_find_series(const struct weft_parser *parser,
+			     const struct weft_input *input, u32 most,
+			     struct weft_series *series)
+{
+	const struct weft_segment *previous = &parser->segment;
+	bool tagged = weft_segment_is(previous, WEFT_TAGGED);
+	u32 header = weft_segment_header_length(previous);
+	u64 offset = previous->offset + previous->length;
+	const u8 *frame = input->next;
+	u32 left = input->left, ulpdu;
+
+	if (!weft_parser_between_segments(parser) || parser->markers ||
+	    !weft_segment_is(previous, WEFT_CARRIES_DATA) || left < PREFIX)
+		return false;
+	ulpdu = weft_get16(frame);
+	if (ulpdu <= header)
+		return false;
+	*series = (struct weft_series){
+		.first = (u8 *)frame,
+		.frame_length = ((WEFT_FPDU_LENGTH_FIELD + ulpdu + 3) & ~3U) +
+				WEFT_FPDU_CRC,
+		.payload_offset = WEFT_FPDU_LENGTH_FIELD + header,
+		.payload_length = ulpdu - header,
+		.crc = parser->crc,
+	};
+	while (left >= series->frame_length && most >= series->payload_length &&
+	       weft_get16(frame) == ulpdu &&
+	       continues(parser, frame, offset, tagged)) {
+		series->count++;
+		frame += series->frame_length;
+		left -= series->frame_length;
+		offset += series->payload_length;
+		most -= series->payload_length;
+	}
+	return series->count;
+}
+
+/* Passes over a series whose CRCs are right. The caller may have shortened it. */
+void weft_parser_take_series(struct weft_parser *parser,
+			     struct weft_input *input,
+			     const struct weft_series *series)
+{
+	struct weft_segment *segment = &parser->segment;
+
+	take(parser, input, series->count * series->frame_length);
+	parser->sum.next = input->next;
+	parser->frame_position = parser->position;
+	/* To what follows, the series is one segment. */
+	segment->offset += segment->length;
+	segment->length = weft_series_bytes(series);
+	count_segment(parser);
 }

@@ -75,10 +75,23 @@ static inline void weft_parser_refuse(struct weft_parser *parser,
 	parser->fault = fault;
 }
 
+/* Has a segment just ended that is not the last of its message? */
+static inline bool
+weft_parser_between_segments(const struct weft_parser *parser)
+{
+	return parser->in_message && !parser->field && !parser->gathered;
+}
+
 void weft_parser_init(struct weft_parser *parser, bool crc, bool markers);
 enum weft_step weft_parser_step(struct weft_parser *parser,
 				struct weft_input *input);
 void weft_parser_leave(struct weft_parser *parser, struct weft_input *input);
+bool weft_parser_find_series(const struct weft_parser *parser,
+			     const struct weft_input *input, u32 most,
+			     struct weft_series *series);
+void weft_parser_take_series(struct weft_parser *parser,
+			     struct weft_input *input,
+			     const struct weft_series *series);
 bool weft_parser_idle(const struct weft_parser *parser);
 
 #endif

@@ -171,7 +171,6 @@ void weft_qp_init(struct weft_qp *qp)
 	qp->domain.regions = &qp->link->regions;
 	qp->domain.pd = qp->ibqp.pd;
 	qp->domain.qp = atomic64_inc_return(&serial);
-	qp->domain.kernel = !qp->sq.ring.umem;
 	qp->recv_cq = to_weft_cq(qp->ibqp.recv_cq);
 	mutex_init(&qp->control);
 	mutex_init(&qp->send_mutex);

@@ -134,7 +134,7 @@ static void store(struct weft_cq *cq, struct ib_qp *qp,
 	slot->qp_num = qp->qp_num;
 	if (cq->timestamps)
 		slot->timestamp = ktime_get_ns();
-	if (!cq->ring.umem)
+	if (!cq->ring.pin)
 		container_of(slot, struct kernel_entry, entry)->qp = qp;
 
 	if (solicited || entry->status != IB_WC_SUCCESS)

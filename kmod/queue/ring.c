@@ -22,47 +22,24 @@ static size_t ring_size(u32 slots, u32 stride)
 	return sizeof(struct weft_ring_header) + (size_t)slots * stride;
 }
 
-static void *map_pages(struct ib_umem *umem)
+int weft_ring_pin(struct weft_ring *ring, const struct weft_ring_desc *desc)
 {
-	struct sg_table *table = &umem->sgt_append.sgt;
-	size_t count = ib_umem_num_pages(umem);
-	struct sg_page_iter iter;
-	struct page **pages;
-	void *memory;
-	size_t i = 0;
-
-	if (count == 1)
-		return page_address(sg_page(table->sgl));
-
-	pages = kvmalloc_array(count, sizeof(*pages), GFP_KERNEL);
-	if (!pages)
-		return NULL;
-	for_each_sgtable_page(table, &iter, 0)
-		pages[i++] = sg_page_iter_page(&iter);
-	memory = vmap(pages, count, VM_MAP, PAGE_KERNEL);
-	kvfree(pages);
-	return memory;
-}
-
-/* Pinning charges the ring to the process, as it does registered memory. */
-int weft_ring_pin(struct weft_ring *ring, struct ib_device *device,
-		  const struct weft_ring_desc *desc)
-{
-	struct ib_umem *umem;
+	struct weft_pin *pin = weft_pin(desc->addr,
+					ring_size(desc->slots, desc->stride));
 	void *memory;
 
-	umem = weft_umem_get(device, desc->addr,
-			     ring_size(desc->slots, desc->stride),
-			     IB_ACCESS_LOCAL_WRITE);
-	if (IS_ERR(umem))
-		return PTR_ERR(umem);
-	memory = map_pages(umem);
+	if (IS_ERR(pin))
+		return PTR_ERR(pin);
+	memory = pin->count == 1 ?
+			 page_address(pin->pages[0]) :
+			 vmap(pin->pages, pin->count, VM_MAP, PAGE_KERNEL);
 	if (!memory) {
-		ib_umem_release(umem);
+		weft_unpin(pin);
 		return -ENOMEM;
 	}
-	ring->umem = umem;
-	lay_out(ring, memory + ib_umem_offset(umem), desc->slots, desc->stride);
+	ring->pin = pin;
+	lay_out(ring, memory + offset_in_page(desc->addr), desc->slots,
+		desc->stride);
 	return 0;
 }
 
@@ -73,7 +50,7 @@ int weft_ring_alloc(struct weft_ring *ring, u32 depth, u32 stride)
 
 	if (!memory)
 		return -ENOMEM;
-	ring->umem = NULL;
+	ring->pin = NULL;
 	lay_out(ring, memory, slots, stride);
 	return 0;
 }
@@ -127,12 +104,12 @@ int weft_ring_replace(struct weft_ring *ring, struct weft_ring *other, u32 tail,
 
 void weft_ring_free(struct weft_ring *ring)
 {
-	if (!ring->umem) {
+	if (!ring->pin) {
 		kvfree(ring->header);
 		return;
 	}
 	weft_ring_set_status(ring, WEFT_RING_DEAD);
-	if (ib_umem_num_pages(ring->umem) > 1)
-		vunmap((void *)ring->header - ib_umem_offset(ring->umem));
-	ib_umem_release(ring->umem);
+	if (ring->pin->count > 1)
+		vunmap((void *)ring->header - offset_in_page(ring->header));
+	weft_unpin(ring->pin);
 }

@@ -5,6 +5,7 @@
 
 #include "compat/rdma.h"
 #include "proto/entry.h"
+#include "queue/pin.h"
 
 /* Nothing read through @header or @entries is to be trusted. */
 struct weft_ring {
@@ -12,7 +13,7 @@ struct weft_ring {
 	void *entries;
 	u32 slots;
 	u32 stride;
-	struct ib_umem *umem; /* NULL for a kernel consumer */
+	struct weft_pin *pin; /* NULL for a kernel consumer, and only then */
 };
 
 static inline void *weft_ring_entry(const struct weft_ring *ring, u32 index)
@@ -74,8 +75,7 @@ static inline void weft_ring_set_status(const struct weft_ring *ring,
 	smp_store_release(&ring->header->status, status);
 }
 
-int weft_ring_pin(struct weft_ring *ring, struct ib_device *device,
-		  const struct weft_ring_desc *desc);
+int weft_ring_pin(struct weft_ring *ring, const struct weft_ring_desc *desc);
 int weft_ring_alloc(struct weft_ring *ring, u32 depth, u32 stride);
 int weft_ring_prefill(struct weft_ring *other, const struct weft_ring *ring,
 		      u32 tail, u32 head);

@@ -77,10 +77,10 @@ struct weft_send_wqe *weft_sq_current(struct weft_sq *sq)
 	INIT_LIST_HEAD(&wqe->rd_atomic);
 	wqe->msn = 0;
 	wqe->registered = false;
-	wqe->status = statuses[weft_send_copy(&wqe->entry,
-					      weft_ring_entry(ring, sq->next),
-					      ring->stride, !ring->umem,
-					      &wqe->length)];
+	wqe->status =
+		statuses[weft_send_copy(&wqe->entry,
+					weft_ring_entry(ring, sq->next),
+					ring->stride, !ring->pin, &wqe->length)];
 	sq->loaded++;
 	trace_weft_request(sq, wqe);
 	return wqe;

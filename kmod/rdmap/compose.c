@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Decides which frame is sent next, and builds it in the transmitter's batch.
- * transmit.c calls weft_compose() once for each frame.
+ * transmit.c calls weft_compose() once for each frame, or series of frames.
  */
 #include "rdmap/private.h"
 #include "rdmap/trace.h"
@@ -168,6 +168,14 @@ static enum weft_progress fail_response(struct weft_rdmap *rdmap,
 	return WEFT_WAITING;
 }
 
+static enum weft_progress continue_response(struct weft_transmitter *tx,
+					    u32 done)
+{
+	tx->source = WEFT_SOURCE_RESPONSE;
+	tx->done = done;
+	return WEFT_FRAMED;
+}
+
 static enum weft_progress compose_response(struct weft_rdmap *rdmap,
 					   const struct weft_response *response)
 {
@@ -187,6 +195,14 @@ static enum weft_progress compose_response(struct weft_rdmap *rdmap,
 	if (response->atomic)
 		return compose_atomic_response(rdmap, response);
 
+	if (weft_framer_wants_series(&tx->framer, span.length)) {
+		u32 framed = weft_series_compose(rdmap, &segment, &span,
+						 IB_ACCESS_REMOTE_READ,
+						 span.length);
+
+		if (framed)
+			return continue_response(tx, done + framed);
+	}
 	payload = weft_frame_open(rdmap, &segment, span.length);
 	if (!payload)
 		return WEFT_BUFFER_FULL;
@@ -197,9 +213,8 @@ static enum weft_progress compose_response(struct weft_rdmap *rdmap,
 	if (denial)
 		return fail_response(rdmap, response, done, denial);
 	weft_frame_seal(rdmap, &segment);
-	tx->source = WEFT_SOURCE_RESPONSE;
-	tx->done = done + segment.length;
-	return segment.last ? finish_response(rdmap) : WEFT_FRAMED;
+	return segment.last ? finish_response(rdmap) :
+			      continue_response(tx, done + segment.length);
 }
 
 /*
@@ -266,6 +281,29 @@ static enum weft_progress compose_immediate(struct weft_rdmap *rdmap,
 	return finish_request(rdmap, wqe);
 }
 
+/* Returns false if it has framed nothing. */
+static bool compose_series(struct weft_rdmap *rdmap, struct weft_send_wqe *wqe,
+			   struct weft_segment *segment)
+{
+	struct weft_transmitter *tx = &rdmap->tx;
+	struct weft_sge span;
+	u32 framed;
+
+	if (wqe->entry.flags & WEFT_SEND_INLINE)
+		return false;
+	span = weft_cursor_span(&tx->cursor);
+	framed = weft_series_compose(rdmap, segment, &span,
+				     WEFT_ACCESS_LOCAL_READ,
+				     wqe->length - tx->done);
+	if (!framed)
+		return false;
+	wqe->msn = segment->msn;
+	tx->source = WEFT_SOURCE_REQUEST;
+	tx->done += framed;
+	tx->cursor.offset += framed;
+	return true;
+}
+
 static enum weft_progress compose_data(struct weft_rdmap *rdmap,
 				       struct weft_send_wqe *wqe)
 {
@@ -283,6 +321,9 @@ static enum weft_progress compose_data(struct weft_rdmap *rdmap,
 
 	describe(wqe, &segment);
 	segment.offset += tx->done;
+	if (weft_framer_wants_series(&tx->framer, wqe->length - tx->done) &&
+	    compose_series(rdmap, wqe, &segment))
+		return WEFT_FRAMED;
 	payload = weft_frame_open(rdmap, &segment, wqe->length - tx->done);
 	if (!payload)
 		return WEFT_BUFFER_FULL;

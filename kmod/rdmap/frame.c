@@ -10,12 +10,8 @@
 u8 *weft_frame_open(struct weft_rdmap *rdmap, struct weft_segment *segment,
 		    u32 wanted)
 {
-	struct weft_transmitter *tx = &rdmap->tx;
-
-	if (weft_segment_is(segment, WEFT_UNTAGGED))
-		segment->msn =
-			tx->next_msn[weft_opcodes[segment->opcode].queue];
-	return weft_framer_open(&tx->framer, segment, wanted);
+	weft_frame_number(rdmap, segment);
+	return weft_framer_open(&rdmap->tx.framer, segment, wanted);
 }
 
 /* Completes the frame that weft_frame_open() began. Its payload is in place. */

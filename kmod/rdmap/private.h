@@ -56,12 +56,25 @@ void weft_rdmap_terminated(struct weft_rdmap *rdmap, const u8 *body,
 			   u32 length);
 void weft_rdmap_notify(struct weft_rdmap *rdmap, struct weft_cq *cq);
 
+static inline void weft_frame_number(const struct weft_rdmap *rdmap,
+				     struct weft_segment *segment)
+{
+	if (weft_segment_is(segment, WEFT_UNTAGGED))
+		segment->msn =
+			rdmap->tx.next_msn[weft_opcodes[segment->opcode].queue];
+}
+
 /* frame.c */
 u8 *weft_frame_open(struct weft_rdmap *rdmap, struct weft_segment *segment,
 		    u32 wanted);
 void weft_frame_seal(struct weft_rdmap *rdmap, struct weft_segment *segment);
 bool weft_frame_whole(struct weft_rdmap *rdmap, struct weft_segment *segment,
 		      const void *body, u32 length);
+
+/* series.c */
+u32 weft_series_compose(struct weft_rdmap *rdmap, struct weft_segment *segment,
+			const struct weft_sge *span, u32 access, u32 left);
+void weft_series_receive(struct weft_rdmap *rdmap, struct weft_input *input);
 
 /* transmit.c */
 void weft_transmit_init(struct weft_rdmap *rdmap);

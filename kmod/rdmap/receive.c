@@ -541,6 +541,17 @@ static void end_segment(struct weft_rdmap *rdmap)
 }
 
 /*
+ * A frame that was dropped, or that has failed, has set up nothing that a series
+ * could go on from.
+ */
+static void receive_series(struct weft_rdmap *rdmap, struct weft_input *input)
+{
+	if (weft_parser_between_segments(&rdmap->rx.parser) &&
+	    !rdmap->rx.broken && !is_dropped(rdmap))
+		weft_series_receive(rdmap, input);
+}
+
+/*
  * Returns the bytes taken. They are fewer than @length only while a Send waits
  * for a receive WQE.
  */
@@ -553,6 +564,7 @@ u32 weft_receive(struct weft_rdmap *rdmap, const void *data, u32 length)
 		return length;
 	if (is_waiting(rx))
 		begin_segment(rdmap);
+	receive_series(rdmap, &input);
 	while (input.left && !is_waiting(rx) && !rx->broken) {
 		switch (weft_parser_step(&rx->parser, &input)) {
 		case WEFT_STEP_MORE:
@@ -565,6 +577,7 @@ u32 weft_receive(struct weft_rdmap *rdmap, const void *data, u32 length)
 			break;
 		case WEFT_STEP_END:
 			end_segment(rdmap);
+			receive_series(rdmap, &input);
 			break;
 		case WEFT_STEP_FAULT:
 			give_up(rdmap, rx->parser.fault);

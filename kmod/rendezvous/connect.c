@@ -9,6 +9,8 @@
 
 #include "rendezvous/rendezvous.h"
 
+#define WRONG_TYPE "one QP is RC and one is UC"
+
 /* Returns the socket address for @gid, which is ours or the peer's. */
 struct sockaddr_storage
 weft_rendezvous_address(const struct weft_rendezvous *rv,
@@ -32,7 +34,7 @@ static const char *check_request(const struct weft_rendezvous *rv,
 	static const char *const causes[] = {
 		[WEFT_HELLO_WRONG_QP] = "the QP waits for another QP number",
 		[WEFT_HELLO_WRONG_PSN] = "the QP waits for another PSN",
-		[WEFT_HELLO_WRONG_TYPE] = "one QP is RC and one is UC",
+		[WEFT_HELLO_WRONG_TYPE] = WRONG_TYPE,
 	};
 	union ib_gid gid;
 
@@ -104,10 +106,13 @@ static void rendezvous_bind(struct weft_conn *conn, void *hello)
 static const char *rendezvous_check_reply(struct weft_conn *conn)
 {
 	struct weft_rendezvous_conn *rc = to_weft_rendezvous_conn(conn);
+	enum weft_hello_verdict verdict = WEFT_HELLO_WRONG_QP;
 
-	if (!weft_hello_decode(&rc->peer_hello, &conn->handshake.peer) ||
-	    weft_hello_check(&rc->hello, &rc->peer_hello, true) !=
-		    WEFT_HELLO_FITS)
+	if (weft_hello_decode(&rc->peer_hello, &conn->handshake.peer))
+		verdict = weft_hello_check(&rc->hello, &rc->peer_hello, true);
+	if (verdict == WEFT_HELLO_WRONG_TYPE)
+		return WRONG_TYPE;
+	if (verdict != WEFT_HELLO_FITS)
 		return "the reply is not from that QP";
 	if (!weft_assoc_reply_fits(&rc->assoc, &rc->peer_hello))
 		return "the reply is not from the QP that it has met";

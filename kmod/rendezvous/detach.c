@@ -129,6 +129,17 @@ static bool wind_up(struct weft_conn *conn, bool keep_qp, bool reset)
 	return weft_sq_is_busy(&conn->qp->sq) && (reset || aborted);
 }
 
+/* Has the peer's host answered our dial, but not as our peer would? */
+static bool was_refused(const struct weft_conn *conn)
+{
+	int error = conn->rdmap.failure.error;
+
+	if (error == -EPROTO)
+		return conn->initiator && !conn->established;
+	return error == -ECONNREFUSED &&
+	       !weft_reject_is_busy(&conn->handshake.peer);
+}
+
 bool weft_rendezvous_detach(struct weft_conn *conn, bool *reset)
 {
 	const struct weft_failure *failure = &conn->rdmap.failure;
@@ -153,8 +164,7 @@ bool weft_rendezvous_detach(struct weft_conn *conn, bool *reset)
 	}
 	if (failure->error != -ECANCELED) {
 		rv->cause = weft_failure_text(failure);
-		rv->refused = failure->error == -ECONNREFUSED &&
-			      !weft_reject_is_busy(&conn->handshake.peer);
+		rv->refused = was_refused(conn);
 	}
 	mutex_unlock(&qp->send_mutex);
 	weft_rendezvous_kick(rv);

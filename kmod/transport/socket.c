@@ -142,6 +142,7 @@ static void report_end(struct weft_socket *s)
 	if (s->paused && weft_end_follows_data(s->error))
 		return;
 	s->closed = true;
+	s->stream.filtered = s->connecting && weft_path_is_filtered(sk);
 	s->events->closed(s->owner, s->error);
 }
 
@@ -391,6 +392,11 @@ static bool socket_undelivered(struct weft_stream *stream)
 	return weft_socket_undelivered(to_socket(stream)->sock->sk);
 }
 
+static u32 socket_suspect_mtu(struct weft_stream *stream)
+{
+	return weft_path_suspect_mtu(to_socket(stream)->sock->sk);
+}
+
 static void socket_release(struct weft_stream *stream, bool reset)
 {
 	struct weft_socket *s = to_socket(stream);
@@ -423,6 +429,7 @@ static const struct weft_stream_ops socket_ops = {
 	.shutdown = socket_shutdown,
 	.detach = socket_detach,
 	.undelivered = socket_undelivered,
+	.suspect_mtu = socket_suspect_mtu,
 	.release = socket_release,
 };
 

@@ -38,6 +38,10 @@ bool weft_socket_undelivered(struct sock *sk);
 void weft_orphan_close(struct socket *sock, unsigned int timeout_ms,
 		       bool peer_first);
 
+/* path.c */
+bool weft_path_is_filtered(struct sock *sk);
+u32 weft_path_suspect_mtu(struct sock *sk);
+
 /* splice.c */
 struct weft_splicer {
 	const struct page *last_page;

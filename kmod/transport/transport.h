@@ -118,6 +118,11 @@ struct weft_stream_ops {
 	/* Could any byte that it has taken still be unacknowledged? */
 	bool (*undelivered)(struct weft_stream *stream);
 	/*
+	 * Optional. Returns the MTU in use if the stream has stalled as it would
+	 * on a path with a smaller one, and otherwise zero.
+	 */
+	u32 (*suspect_mtu)(struct weft_stream *stream);
+	/*
 	 * Returns at once. Without @reset, what was sent is still delivered, for
 	 * up to the close timeout, and what arrives is dropped.
 	 */
@@ -138,6 +143,8 @@ struct weft_stream {
 	 * peer, and not this end's port, is left in TIME_WAIT.
 	 */
 	bool peer_closes_first;
+	/* A firewall has rejected the dial. It is set before the closed event. */
+	bool filtered;
 };
 
 static inline bool weft_is_offloaded(const struct weft_stream *stream)

@@ -53,10 +53,8 @@ static void put_qp(struct ib_qp *ibqp)
  */
 static bool is_callers(const struct weft_qp *qp, struct iw_cm_id *id)
 {
-	const struct ib_umem *umem = qp->sq.ring.umem;
-
-	if (umem)
-		return umem->owning_mm == current->mm;
+	if (!qp->domain.kernel)
+		return qp->sq.ring.pin->mm == current->mm;
 	return weft_rdma_id(id)->qp == &qp->ibqp || current->flags & PF_KTHREAD;
 }
 

@@ -17,17 +17,8 @@ static struct rdma_hw_stats *alloc_stats(struct ib_device *device, u32 port)
 static int get_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 		     u32 port, int index)
 {
-	struct weft_link *link = to_weft_link(device);
-	int cpu;
-
-	memset(stats->value, 0, stats->num_counters * sizeof(*stats->value));
-	for_each_possible_cpu(cpu) {
-		struct weft_counters *counters = per_cpu_ptr(link->counters,
-							     cpu);
-
-		for (int i = 0; i < stats->num_counters; i++)
-			stats->value[i] += READ_ONCE(counters->value[i]);
-	}
+	for (int i = 0; i < stats->num_counters; i++)
+		stats->value[i] = weft_counter_sum(to_weft_link(device), i);
 	return stats->num_counters;
 }
 

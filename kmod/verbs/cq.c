@@ -4,15 +4,15 @@
  */
 #include "verbs/verbs.h"
 
-static int pin_ring(struct weft_ring *ring, struct ib_device *device,
-		    const struct weft_ring_desc *desc, u32 depth)
+static int pin_ring(struct weft_ring *ring, const struct weft_ring_desc *desc,
+		    u32 depth)
 {
 	const u32 stride = sizeof(struct weft_cq_entry);
 
 	if (!weft_ring_desc_valid(desc, WEFT_MAX_CQE, stride, stride) ||
 	    desc->slots < depth)
 		return -EINVAL;
-	return weft_ring_pin(ring, device, desc);
+	return weft_ring_pin(ring, desc);
 }
 
 static int create_user_ring(struct weft_cq *cq, u32 depth,
@@ -27,7 +27,7 @@ static int create_user_ring(struct weft_cq *cq, u32 depth,
 	if (command.flags & ~WEFT_CQ_TIMESTAMPS || command.reserved)
 		return -EOPNOTSUPP;
 	cq->timestamps = command.flags & WEFT_CQ_TIMESTAMPS;
-	return pin_ring(&cq->ring, cq->ibcq.device, &command.ring, depth);
+	return pin_ring(&cq->ring, &command.ring, depth);
 }
 
 static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
@@ -66,7 +66,7 @@ static int resize_cq(struct ib_cq *ibcq, weft_cq_size depth,
 	if (!udata)
 		return -EOPNOTSUPP;
 	err = weft_read_command(udata, &command, sizeof(command)) ?:
-		      pin_ring(&ring, ibcq->device, &command.ring, depth);
+		      pin_ring(&ring, &command.ring, depth);
 	if (err)
 		return err;
 	err = weft_cq_resize(to_weft_cq(ibcq), &ring);

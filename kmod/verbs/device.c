@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The verbs that query a link and its port, as the RDMA core calls them. */
+#include <linux/ethtool.h>
+#include <linux/rtnetlink.h>
+
 #include "verbs/verbs.h"
 
 /* weft has no OUI, and programs take a vendor ID of zero for a failed query. */
@@ -54,17 +57,23 @@ static int query_device(struct ib_device *device, struct ib_device_attr *attr,
 }
 
 /*
- * ib_get_eth_speed() logs a line if the speed is unknown. It is called only
- * once for each change of carrier, so that no process can flood the log.
+ * No event tells of every change of speed, such as a bond's gaining a port, so it
+ * is read each time. ib_get_eth_speed() logs a line if the netdev cannot tell,
+ * and any process can cause a query, so the netdev is asked first.
  */
-static void refresh_speed(struct weft_link *link)
+static void query_speed(struct weft_link *link, struct ib_port_attr *attr)
 {
-	if (!READ_ONCE(link->speed_stale))
-		return;
-	WRITE_ONCE(link->speed_stale, false);
-	if (ib_get_eth_speed(&link->ibdev, 1, &link->speed, &link->width)) {
-		link->speed = IB_SPEED_SDR;
-		link->width = IB_WIDTH_1X;
+	struct ethtool_link_ksettings settings;
+	bool known;
+
+	rtnl_lock();
+	known = link->netdev->reg_state == NETREG_REGISTERED &&
+		!__ethtool_get_link_ksettings(link->netdev, &settings);
+	rtnl_unlock();
+	if (!known || ib_get_eth_speed(&link->ibdev, 1, &attr->active_speed,
+				       &attr->active_width)) {
+		attr->active_speed = IB_SPEED_SDR;
+		attr->active_width = IB_WIDTH_1X;
 	}
 }
 
@@ -74,7 +83,6 @@ static int query_port(struct ib_device *device, u32 port,
 	struct weft_link *link = to_weft_link(device);
 	bool up = weft_netdev_is_up(link->netdev);
 
-	refresh_speed(link);
 	*attr = (struct ib_port_attr){
 		.state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN,
 		.phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP :
@@ -85,9 +93,8 @@ static int query_port(struct ib_device *device, u32 port,
 		.max_msg_sz = WEFT_MAX_MESSAGE,
 		.gid_tbl_len = link->type->gids,
 		.pkey_tbl_len = 1,
-		.active_speed = link->speed,
-		.active_width = link->width,
 	};
+	query_speed(link, attr);
 	if (link->type->query_port)
 		link->type->query_port(link, attr);
 	return 0;

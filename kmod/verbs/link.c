@@ -38,9 +38,9 @@ static const struct ib_device_ops link_ops = {
 };
 
 static const struct ib_device_ops *const common_ops[] = {
-	&link_ops,     &weft_device_ops, &weft_context_ops,
-	&weft_mr_ops,  &weft_cq_ops,	 &weft_qp_ops,
-	&weft_srq_ops, &weft_post_ops,	 &weft_counter_ops,
+	&link_ops,	   &weft_device_ops, &weft_context_ops, &weft_mr_ops,
+	&weft_cq_ops,	   &weft_qp_ops,     &weft_srq_ops,	&weft_post_ops,
+	&weft_counter_ops, &weft_pma_ops,
 };
 
 static void read_mac(struct weft_link *link)
@@ -83,7 +83,6 @@ static int create_link(const struct weft_link_type *type, const char *name,
 	link->type = type;
 	link->netdev = netdev;
 	link->up = weft_netdev_is_up(netdev);
-	link->speed_stale = true;
 	link->settings = weft_default_settings;
 	spin_lock_init(&link->settings_lock);
 	xa_init_flags(&link->handles, XA_FLAGS_ALLOC);
@@ -105,7 +104,11 @@ static int create_link(const struct weft_link_type *type, const char *name,
 		err = ib_register_device(&link->ibdev, name, NULL);
 	if (err)
 		ib_dealloc_device(&link->ibdev);
-	return err;
+	if (err != -ENFILE)
+		return err;
+	/* The core's error for a taken name reads "Too many open files". */
+	pr_err("weft: an RDMA device is named %s already\n", name);
+	return -EEXIST;
 }
 
 static void follow_state(struct weft_link *link)
@@ -115,7 +118,7 @@ static void follow_state(struct weft_link *link)
 	if (up == link->up)
 		return;
 	link->up = up;
-	WRITE_ONCE(link->speed_stale, true);
+	WRITE_ONCE(link->times_down, link->times_down + !up);
 	weft_announce_port(&link->ibdev, link->netdev, up);
 }
 

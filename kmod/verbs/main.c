@@ -6,6 +6,7 @@
 #include "compat/net.h"
 #include "rendezvous/rendezvous.h"
 #include "verbs/verbs.h"
+#include "weft-version.h"
 
 #define URGENT (WQ_MEM_RECLAIM | WQ_HIGHPRI)
 #define RENDEZVOUS_WORKERS 2
@@ -94,6 +95,7 @@ module_init(weft_init);
 module_exit(weft_exit);
 
 MODULE_DESCRIPTION("Software iWARP RNIC over kernel TCP sockets");
+MODULE_VERSION(WEFT_VERSION);
 MODULE_LICENSE("Dual BSD/GPL");
 MODULE_ALIAS_RDMA_LINK("weft");
 MODULE_ALIAS_RDMA_LINK("weft_roce");

@@ -25,7 +25,7 @@ static int create_send_ring(struct weft_qp *qp, const struct ib_qp_cap *cap,
 				  WEFT_MAX_SEND_STRIDE) ||
 	    desc->slots < cap->max_send_wr)
 		return -EINVAL;
-	return weft_ring_pin(&qp->sq.ring, qp->ibqp.device, desc);
+	return weft_ring_pin(&qp->sq.ring, desc);
 }
 
 static int create_rq(struct weft_qp *qp, const struct ib_qp_init_attr *init,
@@ -37,9 +37,8 @@ static int create_rq(struct weft_qp *qp, const struct ib_qp_init_attr *init,
 	}
 	qp->rq = &qp->own_rq;
 	weft_rq_init(qp->rq, qp->ibqp.pd, NULL);
-	return weft_recv_ring_create(&qp->rq->ring, qp->ibqp.device, desc,
-				     init->cap.max_recv_wr, WEFT_MAX_QP_WR,
-				     init->cap.max_recv_sge);
+	return weft_recv_ring_create(&qp->rq->ring, desc, init->cap.max_recv_wr,
+				     WEFT_MAX_QP_WR, init->cap.max_recv_sge);
 }
 
 /* Frees the QP's queues, even if they were only partly created. */
@@ -92,6 +91,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		return -EINVAL;
 
 	qp->link = link;
+	qp->domain.kernel = !udata;
 	qp->service = weft_service_of(init->qp_type);
 	err = create_queues(qp, init, udata);
 	if (err)
@@ -127,7 +127,7 @@ destroy_queues:
  */
 static bool is_revoked(const struct weft_qp *qp)
 {
-	return qp->sq.ring.umem && weft_device_is_leaving(qp->ibqp.device);
+	return !qp->domain.kernel && weft_device_is_leaving(qp->ibqp.device);
 }
 
 static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)

@@ -26,95 +26,27 @@ const struct weft_settings weft_default_settings = {
 	.datagram_port = DATAGRAM_PORT,
 };
 
-struct setting;
-
-struct syntax {
-	size_t size; /* of the value */
-	int (*parse)(const struct setting *setting, char *text, void *value);
-	ssize_t (*format)(const struct setting *setting, const void *value,
-			  char *text);
-};
-
 struct setting {
 	struct device_attribute attr;
-	const struct syntax *syntax;
 	size_t offset;
-	const char *expected;
-	const char *const *words; /* ends with NULL */
-	u32 min;
-	u32 max;
+	size_t size;
 	void (*changed)(struct weft_link *link);
 };
 
-static int find_word(const char *const *words, const char *text)
+static bool parse(const struct weft_syntax *syntax, const char *text,
+		  void *value)
 {
-	for (int i = 0; words[i]; i++)
-		if (!strcasecmp(words[i], text))
-			return i;
-	return -EINVAL;
+	if (!weft_syntax_parse(syntax, text, value))
+		return false;
+	if (syntax->kind != WEFT_SYNTAX_ALGORITHM ||
+	    !strcasecmp(text, "default"))
+		return true;
+	return strscpy(value, text, WEFT_CONGESTION_NAME) > 0 &&
+	       !weft_socket_check_congestion(text);
 }
 
-static int parse_word(const struct setting *setting, char *text, void *value)
+static ssize_t format_set(const char *const *words, u32 set, char *text)
 {
-	int index = find_word(setting->words, text);
-
-	*(u32 *)value = index;
-	return min(index, 0);
-}
-
-static ssize_t format_word(const struct setting *setting, const void *value,
-			   char *text)
-{
-	return sysfs_emit(text, "%s\n", setting->words[*(const u32 *)value]);
-}
-
-static int parse_number(const struct setting *setting, char *text, void *value)
-{
-	u32 *number = value;
-
-	if (kstrtou32(text, 10, number))
-		return -EINVAL;
-	return *number >= setting->min && *number <= setting->max ? 0 : -EINVAL;
-}
-
-static ssize_t format_number(const struct setting *setting, const void *value,
-			     char *text)
-{
-	return sysfs_emit(text, "%u\n", *(const u32 *)value);
-}
-
-/* A RoCE NIC or rxe would take what comes to UDP port 4791 for its own. */
-static int parse_udp_port(const struct setting *setting, char *text,
-			  void *value)
-{
-	int err = parse_number(setting, text, value);
-
-	return err ?: *(u32 *)value == ROCE_V2_UDP_DPORT ? -EINVAL : 0;
-}
-
-/* Word i stands for bit i. */
-static int parse_set(const struct setting *setting, char *text, void *value)
-{
-	u32 *set = value;
-
-	*set = 0;
-	if (!strcasecmp(text, "none"))
-		return 0;
-	while (text) {
-		int index = find_word(setting->words,
-				      strim(strsep(&text, ",")));
-
-		if (index < 0)
-			return index;
-		*set |= BIT(index);
-	}
-	return 0;
-}
-
-static ssize_t format_set(const struct setting *setting, const void *value,
-			  char *text)
-{
-	u32 set = *(const u32 *)value;
 	int length = 0;
 
 	if (!set)
@@ -123,39 +55,29 @@ static ssize_t format_set(const struct setting *setting, const void *value,
 		int index = __fls(set);
 
 		set &= ~BIT(index);
-		length += sysfs_emit_at(text, length, "%s%c",
-					setting->words[index],
+		length += sysfs_emit_at(text, length, "%s%c", words[index],
 					set ? ',' : '\n');
 	}
 	return length;
 }
 
-static int parse_congestion(const struct setting *setting, char *text,
-			    void *value)
+static ssize_t format(const struct weft_syntax *syntax, const void *value,
+		      char *text)
 {
-	if (!strcasecmp(text, "default"))
-		return 0;
-	if (!*text || strscpy(value, text, setting->syntax->size) < 0)
-		return -EINVAL;
-	return weft_socket_check_congestion(text) ? -EINVAL : 0;
-}
-
-static ssize_t format_congestion(const struct setting *setting,
-				 const void *value, char *text)
-{
+	const u32 *number = value;
 	const char *name = value;
 
-	return sysfs_emit(text, "%s\n", *name ? name : "default");
+	switch (syntax->kind) {
+	case WEFT_SYNTAX_NUMBER:
+		return sysfs_emit(text, "%u\n", *number);
+	case WEFT_SYNTAX_WORD:
+		return sysfs_emit(text, "%s\n", syntax->words[*number]);
+	case WEFT_SYNTAX_SET:
+		return format_set(syntax->words, *number, text);
+	default:
+		return sysfs_emit(text, "%s\n", *name ? name : "default");
+	}
 }
-
-static const struct syntax word = { sizeof(u32), parse_word, format_word };
-static const struct syntax number = { sizeof(u32), parse_number,
-				      format_number };
-static const struct syntax udp_port = { sizeof(u32), parse_udp_port,
-					format_number };
-static const struct syntax set = { sizeof(u32), parse_set, format_set };
-static const struct syntax algorithm = { WEFT_CONGESTION_NAME, parse_congestion,
-					 format_congestion };
 
 /*
  * In other network namespaces @dev is a copy that the core has made, and not
@@ -177,9 +99,8 @@ static ssize_t setting_show(struct device *dev, struct device_attribute *attr,
 	spin_lock(&link->settings_lock);
 	settings = link->settings;
 	spin_unlock(&link->settings_lock);
-	return setting->syntax->format(setting,
-				       (void *)&settings + setting->offset,
-				       text);
+	return format(weft_syntax_of(attr->attr.name),
+		      (void *)&settings + setting->offset, text);
 }
 
 static ssize_t setting_store(struct device *dev, struct device_attribute *attr,
@@ -187,20 +108,20 @@ static ssize_t setting_store(struct device *dev, struct device_attribute *attr,
 {
 	const struct setting *setting = container_of(attr, struct setting,
 						     attr);
+	const struct weft_syntax *syntax = weft_syntax_of(attr->attr.name);
 	struct weft_link *link = link_of(dev);
 	struct weft_settings parsed = {};
 	void *value = (void *)&parsed + setting->offset;
 	char text[64];
 
 	if (strscpy(text, input, sizeof(text)) < 0 ||
-	    setting->syntax->parse(setting, strim(text), value)) {
+	    !parse(syntax, strim(text), value)) {
 		ibdev_warn_ratelimited(&link->ibdev, "%s takes %s\n",
-				       attr->attr.name, setting->expected);
+				       attr->attr.name, syntax->expected);
 		return -EINVAL;
 	}
 	spin_lock(&link->settings_lock);
-	memcpy((void *)&link->settings + setting->offset, value,
-	       setting->syntax->size);
+	memcpy((void *)&link->settings + setting->offset, value, setting->size);
 	spin_unlock(&link->settings_lock);
 	if (setting->changed)
 		setting->changed(link);
@@ -212,43 +133,33 @@ static void refresh_offload(struct weft_link *link)
 	weft_offload_refresh();
 }
 
-#define SETTING(field, _syntax, _expected, ...)                  \
-	static struct setting field##_setting = {                \
-		.attr.attr = { .name = #field, .mode = 0644 },   \
-		.attr.show = setting_show,                       \
-		.attr.store = setting_store,                     \
-		.syntax = &(_syntax),                            \
-		.offset = offsetof(struct weft_settings, field), \
-		.expected = _expected,                           \
-		__VA_ARGS__                                      \
+/* proto/syntax.c has a row for each. */
+#define SETTING(field, _changed)                                   \
+	static struct setting field##_setting = {                  \
+		.attr.attr = { .name = #field, .mode = 0644 },     \
+		.attr.show = setting_show,                         \
+		.attr.store = setting_store,                       \
+		.offset = offsetof(struct weft_settings, field),   \
+		.size = sizeof_field(struct weft_settings, field), \
+		.changed = _changed,                               \
 	}
 
-static const char *const off_on[] = { "off", "on", NULL };
-static const char *const off_auto[] = { "off", "auto", NULL };
-static const char *const frame_sizes[] = { "auto", "mss", "large", NULL };
-static const char *const halves[] = { "auto", "first", "last", NULL };
-static const char *const rtr_types[] = { "send", "write", "read", NULL };
-
-SETTING(crc, word, "on or off", .words = off_on);
-SETTING(extensions, word, "on or off", .words = off_on);
-SETTING(markers, word, "on or off", .words = off_on);
-SETTING(offload, word, "auto or off", .words = off_auto,
-	.changed = refresh_offload);
-SETTING(frames, word, "auto, mss or large", .words = frame_sizes);
-SETTING(immediate, word, "auto, first or last", .words = halves);
-SETTING(rtr, set, "none, or a list of read, write and send",
-	.words = rtr_types);
-SETTING(mpa_revision, number, "1 or 2", .min = 1, .max = 2);
-SETTING(assumed_reads, number, "1 to 128", .min = 1, .max = WEFT_MAX_READS);
-SETTING(setup_timeout_ms, number, "100 to 60000", .min = 100, .max = 60000);
-SETTING(peer_timeout_ms, number, "0 to 3600000", .max = WEFT_MAX_WAIT_MS);
-SETTING(close_timeout_ms, number, "100 to 3600000", .min = 100,
-	.max = WEFT_MAX_WAIT_MS);
-SETTING(receive_wait_ms, number, "0 to 3600000", .max = WEFT_MAX_WAIT_MS);
-SETTING(rendezvous_port, number, "1024 to 65535", .min = 1024, .max = U16_MAX);
-SETTING(congestion, algorithm, "default, or an algorithm that TCP has");
-SETTING(datagram_port, udp_port, "1024 to 65535, except 4791", .min = 1024,
-	.max = U16_MAX, .changed = weft_endpoints_rebind);
+SETTING(crc, NULL);
+SETTING(extensions, NULL);
+SETTING(markers, NULL);
+SETTING(offload, refresh_offload);
+SETTING(frames, NULL);
+SETTING(immediate, NULL);
+SETTING(rtr, NULL);
+SETTING(mpa_revision, NULL);
+SETTING(assumed_reads, NULL);
+SETTING(setup_timeout_ms, NULL);
+SETTING(peer_timeout_ms, NULL);
+SETTING(close_timeout_ms, NULL);
+SETTING(receive_wait_ms, NULL);
+SETTING(rendezvous_port, NULL);
+SETTING(congestion, NULL);
+SETTING(datagram_port, weft_endpoints_rebind);
 
 /* An iWARP link has all but the first. */
 static struct attribute *attributes[] = {

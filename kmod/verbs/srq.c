@@ -6,7 +6,7 @@
  * Pins the ring of receive WQEs that a process describes in @desc. If that is
  * NULL, it allocates one for a kernel consumer.
  */
-int weft_recv_ring_create(struct weft_ring *ring, struct ib_device *device,
+int weft_recv_ring_create(struct weft_ring *ring,
 			  const struct weft_ring_desc *desc, u32 depth,
 			  u32 max_depth, u32 sges)
 {
@@ -20,7 +20,7 @@ int weft_recv_ring_create(struct weft_ring *ring, struct ib_device *device,
 				  WEFT_MAX_RECV_STRIDE) ||
 	    desc->slots < depth)
 		return -EINVAL;
-	return weft_ring_pin(ring, device, desc);
+	return weft_ring_pin(ring, desc);
 }
 
 static int create_ring(struct weft_srq *srq, const struct ib_srq_attr *attr,
@@ -39,7 +39,7 @@ static int create_ring(struct weft_srq *srq, const struct ib_srq_attr *attr,
 		if (ib_copy_to_udata(udata, &response, sizeof(response)))
 			return -EFAULT;
 	}
-	return weft_recv_ring_create(&srq->rq.ring, srq->ibsrq.device,
+	return weft_recv_ring_create(&srq->rq.ring,
 				     udata ? &command.ring : NULL, attr->max_wr,
 				     WEFT_MAX_SRQ_WR, attr->max_sge);
 }
@@ -86,8 +86,7 @@ static int resize(struct weft_srq *srq, u32 depth, struct ib_udata *udata)
 		return err;
 	if (!depth || (udata && command.ring.stride != srq->rq.ring.stride))
 		return -EINVAL;
-	err = weft_recv_ring_create(&ring, srq->ibsrq.device,
-				    udata ? &command.ring : NULL, depth,
+	err = weft_recv_ring_create(&ring, udata ? &command.ring : NULL, depth,
 				    WEFT_MAX_SRQ_WR, weft_rq_max_sge(&srq->rq));
 	if (err)
 		return err;

@@ -151,7 +151,7 @@ void weft_modify_to_reset(struct weft_qp *qp);
 
 /* srq.c */
 extern const struct ib_device_ops weft_srq_ops;
-int weft_recv_ring_create(struct weft_ring *ring, struct ib_device *device,
+int weft_recv_ring_create(struct weft_ring *ring,
 			  const struct weft_ring_desc *desc, u32 depth,
 			  u32 max_depth, u32 sges);
 
@@ -171,6 +171,7 @@ extern const struct ib_device_ops weft_counter_ops;
 extern const struct ib_device_ops weft_cq_ops;
 extern const struct ib_device_ops weft_device_ops;
 extern const struct ib_device_ops weft_mr_ops;
+extern const struct ib_device_ops weft_pma_ops;
 extern const struct ib_device_ops weft_post_ops;
 extern const struct ib_device_ops weft_qp_ops;
 

@@ -141,6 +141,46 @@ static void too_long(enum role role, const struct offence *offence)
 	expect_blank(sink);
 }
 
+/*
+ * A message of equal frames in one TCP segment, so that they are taken as a series.
+ * One of them has a bad CRC, or else they run past the buffer.
+ */
+static void bad_series(enum role role, const struct offence *offence)
+{
+	enum opcode opcode = offence->how >> 1;
+	bool damaged = offence->how & 1;
+	struct rig *rig = rig_connect(role);
+	struct buffer *sink = buffer_new(rig->weft, (damaged ? 8 : 4) * SIZE);
+	struct frame frame = peer_frame(rig->peer, opcode, NULL, SIZE);
+	const uint8_t *data = pattern(8 * SIZE, 1);
+	static uint8_t bytes[2 * FRAME_ROOM];
+	size_t size = 0;
+
+	if (opcode == OP_SEND) {
+		post_recv(rig->weft, sink);
+	} else if (opcode == OP_WRITE) {
+		frame.stag = sink->mr->rkey;
+		frame.offset = sink->sge->addr;
+	} else {
+		struct read_request read;
+
+		post_wr(rig->weft, wr_to_peer(IBV_WR_RDMA_READ, sink));
+		read = peer_take_read(rig->peer);
+		frame.stag = read.sink_stag;
+		frame.offset = read.sink_offset;
+	}
+	for (int i = 0; i < 8; i++, frame.offset += SIZE) {
+		frame.payload = data + i * SIZE;
+		frame.last = i == 7;
+		frame.crc_error = damaged && i == 3;
+		size += frame_encode(&rig->peer->out, &frame, bytes + size);
+	}
+	sock_send(rig->peer->fd, bytes, size);
+	expect_refusal(rig, offence);
+	/* This also finds all that follows the fourth frame untouched. */
+	expect_data(sink, 4 * SIZE, 1);
+}
+
 static void bad_invalidate(enum role role, const struct offence *offence)
 {
 	struct rig *rig = rig_connect(role);
@@ -175,6 +215,14 @@ static const struct offence offences[] = {
 	{ "atomic/pd", bad_atomic, PD, RDMAP(1, 3) },
 	{ "atomic/misaligned", bad_atomic, ONE_ON, RDMAP(2, 7) },
 	{ "send/too-long", too_long, 0, DDP(2, 5) },
+	{ "series/write/bounds", bad_series, OP_WRITE << 1, DDP(1, 1) },
+	{ "series/write/crc", bad_series, OP_WRITE << 1 | 1, MPA(2) },
+	{ "series/send/bounds", bad_series, OP_SEND << 1, DDP(2, 5) },
+	{ "series/send/crc", bad_series, OP_SEND << 1 | 1, MPA(2) },
+	{ "series/response/bounds", bad_series, OP_READ_RESPONSE << 1,
+	  DDP(1, 1) },
+	{ "series/response/crc", bad_series, OP_READ_RESPONSE << 1 | 1,
+	  MPA(2) },
 	{ "send/invalidate", bad_invalidate, 0, RDMAP(1, 9) },
 };
 

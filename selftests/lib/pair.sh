@@ -294,6 +294,18 @@ client_server()
 	return 1
 }
 
+# perftest_pair PROGRAM PORT SIZE OPTION...: its report proves that it ran to the end.
+# The rates mean nothing on a loaded machine. A wildcard listener would reach both
+# links, and two drivers cannot share its port.
+perftest_pair()
+{
+	local options=(-F -p "$2" -s "$3" -n 20 "${@:4}")
+
+	client_server "$2" "$1" -d "$link_b" "${options[@]}" --bind_source_ip "$ip_b" -- \
+		"$1" -d "$link_a" "${options[@]}" "$ip_b" | tee "$tmp/report"
+	grep -qE "^ *$3[[:space:]]+20[[:space:]]" "$tmp/report"
+}
+
 # rping_pair ADDRESS PORT ROUNDS SIZE [OPTION...]: rping exits with 0 after some
 # errors, so its rounds are counted.
 rping_pair()

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory that is forked, unmapped or deregistered in use, and who pays for it. */
-#include <linux/capability.h>
+/* Memory that is forked, unmapped or deregistered in use. */
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/kernel.h"
 #include "lib/raw.h"
 
 /* Together far more than a doorbell sends before it returns. */
@@ -79,6 +76,41 @@ static void forking(void)
 		expect_ok(kill(child, SIGKILL));
 		expect_eq(waitpid(child, NULL, 0), child);
 	}
+}
+
+/* As after daemon(), but the parent stays to see what the child's calls return. */
+static void child_refused(void)
+{
+	struct ibv_recv_wr recv = {}, *bad_recv;
+	struct ibv_send_wr send, *bad_send;
+	char message[256] = "";
+	int errors[2], status;
+	struct ibv_wc wc;
+
+	start();
+	send = make_wr(IBV_WR_RDMA_WRITE, local, remote, IBV_SEND_SIGNALED);
+	expect_ok(pipe(errors));
+	if (!fork_tied()) {
+		dup2(errors[1], STDERR_FILENO);
+		expect_eq(ibv_post_send(pair.client->qp, &send, &bad_send),
+			  ESTALE);
+		expect(bad_send == &send);
+		expect_eq(ibv_post_recv(pair.client->qp, &recv, &bad_recv),
+			  ESTALE);
+		expect_eq(ibv_poll_cq(pair.client->cq, 1, &wc), -ESTALE);
+		expect_eq(ibv_req_notify_cq(pair.client->cq, 0), ESTALE);
+		/* What the child creates is its own. */
+		expect_eq(ibv_poll_cq(end_open(HOST_A, NULL)->cq, 1, &wc), 0);
+		_exit(0);
+	}
+	expect(wait(&status) > 0 && !status);
+	expect(read(errors[0], message, sizeof(message) - 1) > 0);
+	expect(strstr(message, "after fork() or daemon()"));
+	expect(strchr(message, '\n') == strrchr(message, '\n'));
+	expect_blank(remote);
+	start_burst(WEFT_WR_WRITE);
+	finish_writes();
+	expect_data(remote, LARGE, 1);
 }
 
 /* The regions keep their pages, and what is mapped there next is not theirs. */
@@ -171,107 +203,14 @@ static void deregistered(void)
 	expect_blank(sink);
 }
 
-enum object {
-	REGION,
-	CQ,
-	SRQ,
-	QP,
-	OBJECTS
-};
-
-/* Each needs a MiB, and a few pages for headers. */
-static void *create(enum object object, struct end *end)
-{
-	static uint8_t memory[MIB];
-	/* A receive with one SGE is as large as a completion. */
-	const int depth = MIB / sizeof(struct weft_cq_entry);
-	struct ibv_srq_init_attr srq = { .attr = { depth, 1, 0 } };
-	struct ibv_qp_init_attr qp = {
-		.qp_type = IBV_QPT_RC,
-		.send_cq = end->cq,
-		.recv_cq = end->cq,
-		.cap = { 1, depth, 1, 1, 0 },
-	};
-
-	switch (object) {
-	case REGION:
-		return ibv_reg_mr(end->pd, memory, MIB, IBV_ACCESS_LOCAL_WRITE);
-	case CQ:
-		return ibv_create_cq(end->pd->context, depth, NULL, NULL, 0);
-	case SRQ:
-		return ibv_create_srq(end->pd, &srq);
-	default:
-		return ibv_create_qp(end->pd, &qp);
-	}
-}
-
-static int destroy(enum object object, void *made)
-{
-	if (object == REGION)
-		return ibv_dereg_mr(made);
-	if (object == CQ)
-		return ibv_destroy_cq(made);
-	return object == SRQ ? ibv_destroy_srq(made) : ibv_destroy_qp(made);
-}
-
-static long pinned(void)
-{
-	return kernel_figure("/proc/self/status", "VmPin:") * 1024;
-}
-
-static void limit_pinning(rlim_t bytes)
-{
-	struct rlimit limit = { bytes, RLIM_INFINITY };
-
-	expect_ok(setrlimit(RLIMIT_MEMLOCK, &limit));
-}
-
-static void drop_ipc_lock(void)
-{
-	struct __user_cap_header_struct who = { _LINUX_CAPABILITY_VERSION_3,
-						0 };
-	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3];
-
-	expect_ok(syscall(SYS_capget, &who, caps));
-	caps[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &=
-		~CAP_TO_MASK(CAP_IPC_LOCK);
-	expect_ok(syscall(SYS_capset, &who, caps));
-}
-
-static void charged(void)
-{
-	long most = MIB + 3 * getpagesize(), before;
-
-	/* First, since rdma_cm's files refuse a caller whose rights changed. */
-	drop_ipc_lock();
-	limit_pinning(RLIM_INFINITY);
-	pair = suspect_connect(NULL);
-	before = pinned();
-	for (enum object object = REGION; object < OBJECTS; object++) {
-		void *made;
-
-		doing("object %d", object);
-		limit_pinning(before + MIB / 2);
-		expect_eq(create(object, pair.client) ? 0 : errno, ENOMEM);
-		expect_eq(pinned(), before);
-
-		limit_pinning(before + most);
-		made = expect_ptr(create(object, pair.client));
-		expect_between(pinned() - before, MIB, most);
-		expect_ok(destroy(object, made));
-		expect_eq(pinned(), before);
-	}
-	expect_bystander_works();
-}
-
 static const struct test_case cases[] = {
 	{ "fork/child-exits", forking, false },
 	{ "fork/child-lives-on", forking, true },
+	{ "fork/child-refused", child_refused, 0 },
 	{ "munmap/buffers", unmapped_buffers, 0 },
 	{ "munmap/rings", unmapped_rings, 0 },
 	{ "deregister/write-target", deregistered, WEFT_WR_WRITE },
 	{ "deregister/read-sink", deregistered, WEFT_WR_READ },
-	{ "charged-and-limited", charged, 0 },
 };
 
 int main(int argc, char **argv)

@@ -28,6 +28,8 @@ struct writer *writer_new(bool crc, bool markers)
 	writer.buffer_size = 1 << 16;
 	writer.segment_size = 0;
 	writer.length = 0;
+	writer.use_series = false;
+	writer.series = 0;
 	for (int queue = 0; queue < WEFT_QUEUES; queue++)
 		writer.msn[queue] = 1;
 	return &writer;
@@ -61,6 +63,33 @@ static void seal_frame(struct writer *writer)
 	writer->length += framer->used - start;
 }
 
+/* As the transmitter does. Returns the bytes that it has framed. */
+static u32 write_series(struct writer *writer,
+			const struct weft_segment *segment, const u8 *data,
+			u32 left)
+{
+	struct weft_framer *framer = &writer->framer;
+	struct weft_series series;
+
+	if (!weft_framer_wants_series(framer, left) ||
+	    !weft_framer_open_series(framer, segment, left - WEFT_WORD,
+				     &series))
+		return 0;
+	for (u32 i = 0; i < series.count; i++) {
+		u8 *frame = series.first + i * series.frame_length;
+		struct weft_crc sum = { ~0U, frame };
+
+		memcpy(frame + series.payload_offset,
+		       data + i * series.payload_length, series.payload_length);
+		weft_series_end_frame(&series, frame, &sum, false);
+	}
+	weft_framer_add_series(framer, &series);
+	expect(framer->used <= framer->size);
+	writer->length += series.count * series.frame_length;
+	writer->series++;
+	return weft_series_bytes(&series);
+}
+
 void writer_add(struct writer *writer, const struct message *message)
 {
 	u32 *msn = &writer->msn[weft_opcodes[message->opcode].queue];
@@ -74,6 +103,14 @@ void writer_add(struct writer *writer, const struct message *message)
 		u8 *payload;
 
 		segment.offset = message->offset + done;
+		if (writer->use_series &&
+		    weft_segment_is(&segment, WEFT_CARRIES_DATA)) {
+			segment.length = write_series(writer, &segment,
+						      message->data + done,
+						      message->length - done);
+			if (segment.length)
+				continue;
+		}
 		payload = open_frame(writer, &segment, message->length - done);
 		memcpy(payload, message->data + done, segment.length);
 		seal_frame(writer);
@@ -86,6 +123,8 @@ void reader_reset(struct reader *reader, bool crc, bool markers)
 	weft_parser_init(&reader->parser, crc, markers);
 	reader->fault = WEFT_FAULT_NONE;
 	reader->frames = 0;
+	reader->use_series = false;
+	reader->series = 0;
 	reader->count = 0;
 	reader->length = 0;
 	reader->messages[0].data = NULL;
@@ -129,6 +168,30 @@ static void end_frame(struct reader *reader)
 	}
 }
 
+/* As the receiver does. */
+static void read_series(struct reader *reader, struct weft_input *input)
+{
+	struct weft_series series;
+
+	if (!weft_parser_find_series(&reader->parser, input, ~0U, &series))
+		return;
+	for (u32 i = 0; i < series.count; i++) {
+		u8 *frame = series.first + i * series.frame_length;
+		struct weft_crc sum = { ~0U, frame };
+
+		if (weft_series_end_frame(&series, frame, &sum, true))
+			keep(reader, frame + series.payload_offset,
+			     series.payload_length);
+		else
+			series.count = i;
+	}
+	if (!series.count)
+		return;
+	weft_parser_take_series(&reader->parser, input, &series);
+	reader->frames += series.count;
+	reader->series++;
+}
+
 /* From a copy of just that size, so that ASan sees any read beyond it. */
 void reader_feed(struct reader *reader, const u8 *data, u32 length)
 {
@@ -147,6 +210,8 @@ void reader_feed(struct reader *reader, const u8 *data, u32 length)
 			end_frame(reader);
 		else if (step == WEFT_STEP_FAULT)
 			reader->fault = reader->parser.fault;
+		if (reader->use_series)
+			read_series(reader, &input);
 	}
 	weft_parser_leave(&reader->parser, &input);
 	free(copy);

@@ -21,6 +21,8 @@ struct writer {
 	struct weft_framer framer;
 	u32 buffer_size;
 	u32 segment_size;
+	bool use_series;
+	u32 series;
 	u32 msn[WEFT_QUEUES];
 	u32 length;
 	u8 bytes[STREAM_SIZE];
@@ -29,6 +31,8 @@ struct writer {
 struct reader {
 	struct weft_parser parser;
 	enum weft_fault fault;
+	bool use_series;
+	u32 series;
 	u32 frames;
 	u32 count;
 	struct message messages[STREAM_MESSAGES];

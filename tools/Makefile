@@ -25,7 +25,9 @@ left_out := $(foreach needs,$(wildcard */needs),$(shell \
 names := $(filter-out $(left_out),$(folders))
 sources := $(wildcard $(names:%=%/*.c))
 programs := $(addprefix $(O)/,$(call program,$(names)))
-objects := $(sources:%.c=$(O)/%.o) $(O)/ctl/start.o
+# weftctl speaks MPA and checks settings with the module's own code.
+borrowed := $(O)/ctl/start.o $(O)/ctl/syntax.o
+objects := $(sources:%.c=$(O)/%.o) $(borrowed)
 
 all: $(programs)
 	@$(foreach name,$(left_out),echo \
@@ -40,8 +42,7 @@ endef
 $(O)/%.o: %.c Makefile
 	$(compile)
 
-# The probe speaks MPA with the module's own code.
-$(O)/ctl/start.o: ../kmod/proto/start.c Makefile
+$(borrowed): $(O)/ctl/%.o: ../kmod/proto/%.c Makefile
 	$(compile)
 
 $(foreach name,$(names),$(eval \

@@ -120,6 +120,61 @@ chooses_type()
 		ctl apply file "$conf"
 }
 
+# The dry run and the module have to agree on each value.
+checks_values()
+{
+	local line status setting value
+
+	printf '%s\n' "[$name-v]" "netdev = absent" "crc = maybe" >"$conf"
+	prints 1 "$conf:3: cannot set crc to 'maybe': *use on or off*" ctl apply file "$conf" dry-run
+	for line in "0 crc OFF" "1 crc of" "1 crc offf" "0 rtr read , send" "0 rtr none" "1 rtr read," \
+		"1 rtr read send" "0 assumed_reads +128" "1 assumed_reads 129" "1 assumed_reads 0" \
+		"0 peer_timeout_ms 0" "1 peer_timeout_ms -1" "1 peer_timeout_ms 4294967296" \
+		"1 peer_timeout_ms 5s" "0 congestion reno" "1 congestion cubik" "0 congestion default" \
+		"1 datagram_port 5000" "1 colour blue"; do
+		read -r status setting value <<<"$line"
+		printf '%s\n' "[$name-v]" "netdev = absent" "$setting = $value" >"$conf"
+		prints "$status" "*" weftctl apply file "$conf" dry-run
+		prints "$status" "*" weftctl set "$name-1" "$setting" "$value"
+	done
+	[ ! -e "/sys/class/infiniband/$name-v" ]
+}
+
+names_why_not()
+{
+	printf '%s\n' "[$name-u]" "netdev = spare4" >"$conf"
+	chmod a+rx "$tmp" "$conf"
+	in_b ip link add spare4 type veth peer name spare5
+	prints 1 "*:1: cannot add $name-u on spare4: only root can add a link" \
+		in_b setpriv --reuid 65534 weftctl apply file "$conf"
+	in_b ip link delete spare4
+}
+
+needs_no_rdma_tool()
+{
+	printf '%s\n' "[$name-n]" "netdev = spare4" >"$conf"
+	in_a ip link add spare4 type veth peer name spare5
+	prints 0 "link $name-n netdev spare4 *" in_a unshare --mount sh -ec "
+		mount --bind /dev/null $(command -v rdma)
+		weftctl apply file $conf
+		weftctl show $name-n"
+	in_a ip link delete spare4
+}
+
+versions()
+{
+	local version
+
+	version=$(modinfo -F version weft)
+	[[ $version == [0-9]*.*.* ]]
+	expect "weftctl $version provider $version loaded_module $version installed_module $version" \
+		weftctl --version
+	# shellcheck disable=SC2016 # The inner shell expands it.
+	prints 0 "weftctl $version provider none loaded_module none installed_module none" \
+		unshare --mount sh -ec 'for folder in /sys/module /lib/modules /usr/lib/*/libibverbs; do
+			mount -t tmpfs none "$folder"; done; weftctl --version'
+}
+
 # completes WORD...: prints what bash would offer for the last.
 completes()
 {
@@ -161,6 +216,10 @@ END
 check "apply adds links and writes settings" applies
 check "mistakes name their lines, and stop no other link" survives_mistakes
 check "a section chooses the link's type" chooses_type
+check "a dry run checks values as the module does" checks_values
+check "apply names why it cannot add a link" names_why_not
+check "weftctl needs no rdma tool" needs_no_rdma_tool
+check "--version" versions
 check "bash completion" completion
 check "weft(7) has each setting" manual_has_each_setting
 ip -n "$ns_a" link delete spare0

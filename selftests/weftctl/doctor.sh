@@ -77,6 +77,72 @@ port_mapper()
 	wait
 }
 
+linkless_pod()
+{
+	finds namespace "another network namespace" unshare --net
+}
+
+# enslaved KIND...: the link's netdev becomes a port of a new one.
+enslaved()
+{
+	in_a ip address flush dev "$dev_a"
+	in_a ip link add upper up type "$@"
+	in_a ip link set "$dev_a" master upper
+}
+
+set_free()
+{
+	in_a ip link delete upper
+	configure_end "$ns_a" "$dev_a" "$ip_a" "$ip6_a"
+	wait_for 20 link_is_active "$link_a"
+	healthy
+}
+
+bridge_port()
+{
+	enslaved bridge
+	finds master "a port of the bridge upper"
+	set_free
+}
+
+in_vrf()
+{
+	enslaved vrf table 10
+	finds vrf "in the VRF upper"
+	set_free
+}
+
+no_address()
+{
+	in_a ip address flush dev "$dev_a"
+	in_a ip address add fe80::1/64 dev "$dev_a" nodad
+	finds address "has no IP address"
+	in_a ip link add upper link "$dev_a" up type vlan id 5
+	healthy
+	set_free
+}
+
+# with_config TEXT CHECK GLOB
+with_config()
+{
+	mkdir -p "$tmp/etc"
+	printf %b "$1" >"$tmp/etc/weft.conf"
+	finds_after "mount -t overlay -o lowerdir=$tmp/etc:/etc overlay /etc" "${@:2}"
+}
+
+bad_config()
+{
+	with_config '[w]\nnetdev = eth0\ncrc = maybe\nnonsense\n' config "a mistake in line 3"
+	with_config '[w]\0' config "it is not text"
+}
+
+# A model of a vendor's core, which differs in not having been built in the kernel's tree.
+vendors_core()
+{
+	echo OE >"$tmp/taint"
+	finds_after "mount --bind $tmp/taint /sys/module/ib_core/taint" ib_core "OFED"
+}
+
 net_up
 check "no link" finds link "there is no weft link"
 pair_up weft weft
@@ -96,5 +162,11 @@ check "no rdma_ucm" finds_after \
 check "a small memlock limit" small_memlock
 check "a port in use" port_in_use
 check "iwpmd" port_mapper
+check "a pod with no link of its own" linkless_pod
+check "a link on a bridge's port" bridge_port
+check "a link in a VRF" in_vrf
+check "a netdev with no address" no_address
+check "a bad configuration file" bad_config
+check "a vendor's RDMA core" vendors_core
 check "a link that is down" down
 check "another device ahead" shadowed

@@ -8,8 +8,6 @@
 
 #include "config.h"
 
-#define DEFAULT_FILE "/etc/weft.conf"
-
 /* In another letter case only if that leaves no doubt. Returns false if it is absent. */
 static bool find_netdev(struct config *config, const struct entry *entry,
 			char name[IF_NAMESIZE])
@@ -55,32 +53,23 @@ static bool find_rival(const char *link, const char *netdev,
 }
 
 /* It tries first and asks later, as another run may be adding the same link. */
-static bool add_link(struct config *config, const struct section *section,
-		     const char *netdev)
+static bool ensure_link(struct config *config, const struct section *section,
+			const char *netdev)
 {
-	const char *const argv[] = { "rdma",   "link",
-				     "add",    section->link,
-				     "type",   section_type(section),
-				     "netdev", netdev,
-				     NULL };
-	struct device rival = {};
-	char *output = NULL;
+	int error = EEXIST;
+	struct device rival;
 	bool there;
 
-	if (!is_weft_link(section->link) && !run_program(argv, &output))
-		there = true;
-	else
-		there = find_rival(section->link, netdev, &rival) &&
-			rival.weft && !strcmp(rival.name, section->link) &&
-			!strcmp(rival.netdev, netdev);
-	if (output)
-		output[strcspn(output, "\n")] = '\0';
-
-	if (!there && !*rival.name)
-		config_blame(config, section->line,
-			     "cannot add %s on %s (%s): try \"weftctl doctor\"",
-			     section->link, netdev,
-			     output ?: "it was just deleted");
+	if (!is_weft_link(section->link))
+		error = add_link(section->link, section_type(section), netdev);
+	if (!error)
+		return true;
+	there = find_rival(section->link, netdev, &rival) && rival.weft &&
+		!strcmp(rival.name, section->link) &&
+		!strcmp(rival.netdev, netdev);
+	if (!*rival.name)
+		config_blame(config, section->line, "cannot add %s on %s: %s",
+			     section->link, netdev, add_link_error(error));
 	else if (!there && strcmp(rival.name, section->link))
 		config_blame(config, section->netdev.line,
 			     "%s has the link %s already", netdev, rival.name);
@@ -89,9 +78,7 @@ static bool add_link(struct config *config, const struct section *section,
 			     "another RDMA device is named %s already, on %s: see \"rdma link delete\"",
 			     section->link,
 			     *rival.netdev ? rival.netdev : "another netdev");
-	free(output);
-	if (!there || !*rival.name ||
-	    rival.roce == !strcmp(section_type(section), ROCE_TYPE))
+	if (!there || rival.roce == !strcmp(section_type(section), ROCE_TYPE))
 		return there;
 	config_blame(config, section->type.line ?: section->line,
 		     "%s exists, but is not of type %s: see \"rdma link delete\"",
@@ -112,17 +99,14 @@ static void apply(struct config *config, const struct section *section,
 		return;
 	}
 	if ((only && strcmp(only, netdev)) ||
-	    !add_link(config, section, netdev))
+	    !ensure_link(config, section, netdev))
 		return;
 	for (size_t i = 0; i < section->setting_count; i++) {
 		const struct entry *entry = &section->settings[i];
-		int error = set_setting(section->link, entry->name,
-					entry->value);
 
-		if (error)
-			config_blame(config, entry->line,
-				     "cannot set %s to '%s': %s", entry->name,
-				     entry->value, setting_error(error));
+		config_blame_setting(config, entry,
+				     set_setting(section->link, entry->name,
+						 entry->value));
 	}
 }
 
@@ -164,15 +148,16 @@ int cmd_apply(char **args)
 		else
 			take_nothing(args);
 	}
-	config.path = file ?: DEFAULT_FILE;
+	config.path = file ?: CONFIG_FILE;
 	error = config_read(&config);
 	if (error && (file || error != ENOENT))
 		errx(EXIT_FAILURE, "cannot read %s: %s", config.path,
-		     error == EILSEQ ? "it is not text: save it as UTF-8" :
-				       strerror(error));
+		     config_read_error(error));
 
-	if (dry_run)
+	if (dry_run) {
+		config_check_settings(&config);
 		describe(&config);
+	}
 	for (size_t i = 0; !dry_run && i < config.section_count; i++)
 		if (config.sections[i].link)
 			apply(&config, &config.sections[i], only);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Reads the configuration file, for apply and doctor. */
 #include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
@@ -19,12 +20,15 @@ void config_blame(struct config *config, unsigned int line, const char *format,
 {
 	va_list args;
 
+	if (!config->mistaken || line < config->mistaken)
+		config->mistaken = line;
+	if (config->quiet)
+		return;
 	fprintf(stderr, "%s:%u: ", config->path, line);
 	va_start(args, format);
 	vfprintf(stderr, format, args);
 	va_end(args);
 	fputc('\n', stderr);
-	config->mistaken = true;
 }
 
 static char *trim(char *text)
@@ -263,6 +267,12 @@ int config_read(struct config *config)
 	if (!error)
 		parse(config);
 	return error;
+}
+
+const char *config_read_error(int error)
+{
+	return error == EILSEQ ? "it is not text: save it as UTF-8" :
+				 strerror(error);
 }
 
 void config_free(struct config *config)

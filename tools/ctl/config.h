@@ -5,6 +5,8 @@
 
 #include "ctl.h"
 
+#define CONFIG_FILE "/etc/weft.conf"
+
 /* Names and values are in lower case, but for a netdev's. */
 struct entry {
 	unsigned int line;
@@ -26,7 +28,8 @@ struct config {
 	char *text; /* which the strings point into */
 	struct section *sections;
 	size_t section_count;
-	bool mistaken;
+	bool quiet; /* mistakes are not printed */
+	unsigned int mistaken; /* the earliest line with a mistake, or zero */
 };
 
 static inline const char *section_type(const struct section *section)
@@ -36,8 +39,14 @@ static inline const char *section_type(const struct section *section)
 
 /* Returns an error number only if the file cannot be read at all. */
 int config_read(struct config *config);
+const char *config_read_error(int error);
 void config_free(struct config *config);
 __printf(3, 4) void config_blame(struct config *config, unsigned int line,
 				 const char *format, ...);
+
+/* check.c */
+void config_blame_setting(struct config *config, const struct entry *entry,
+			  int error);
+void config_check_settings(struct config *config);
 
 #endif

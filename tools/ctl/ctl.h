@@ -25,6 +25,7 @@ int cmd_apply(char **args);
 int cmd_top(char **args);
 int cmd_doctor(char **args);
 int cmd_probe(char **args);
+int cmd_version(char **args);
 
 /* main.c. These exit on a mistake. */
 __printf(1, 2) _Noreturn void misuse(const char *format, ...);
@@ -48,6 +49,7 @@ void put_value(const char *key, const char *text);
 
 /* An RDMA device of any driver. */
 struct device {
+	uint32_t index;
 	char name[MAX_NAME];
 	char netdev[IF_NAMESIZE]; /* empty if none, or in another namespace */
 	bool active;
@@ -55,15 +57,34 @@ struct device {
 	bool roce; /* of type weft_roce */
 };
 
-/* devices.c */
+/* rdma.c */
 struct device *list_devices(size_t *count);
+int add_link(const char *name, const char *type, const char *netdev);
+const char *add_link_error(int error);
+bool weft_listens_on(unsigned int port);
+
+struct netdev {
+	unsigned int index;
+	char master[IF_NAMESIZE]; /* empty if it has none */
+	char master_kind[MAX_VALUE]; /* such as "bridge", "bond" or "vrf" */
+	bool has_address;
+	bool has_vlan;
+};
+
+/* netdevs.c */
+bool describe_netdev(const char *name, struct netdev *netdev);
+
+/* sysfs.c */
 bool is_weft_link(const char *name);
 void require_weft_link(const char *name);
 __printf(2, 3) int read_line(char line[MAX_VALUE], const char *format, ...);
 uint64_t get_counter(const char *link, const char *name);
 int get_setting(const char *link, const char *name, char value[MAX_VALUE]);
 int set_setting(const char *link, const char *name, const char *value);
-const char *setting_error(int error);
+const char *setting_error(const char *name, int error);
+
+/* programs.c */
 int run_program(const char *const *argv, char **output);
+bool module_field(const char *module, const char *field, char value[MAX_VALUE]);
 
 #endif

@@ -2,23 +2,18 @@
 /* Looks for the usual traps, and says how to get out of each. */
 #include <errno.h>
 #include <glob.h>
-#include <infiniband/verbs.h>
 #include <linux/capability.h>
-#include <linux/ethtool.h>
-#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
-#include "ctl.h"
-#include "weft-abi.h"
+#include "config.h"
+#include "doctor.h"
 
 #define LEAST_MEMLOCK_KIB 65536
 #define NVME_PORT 4420
@@ -27,8 +22,7 @@
 
 static unsigned int findings;
 
-/* A newline in the text parts the problem from its fix. */
-static __printf(2, 3) void find(const char *check, const char *format, ...)
+void find(const char *check, const char *format, ...)
 {
 	char text[512], *fix = text;
 	va_list args;
@@ -49,25 +43,54 @@ static __printf(2, 3) void find(const char *check, const char *format, ...)
 	record_end();
 }
 
-static bool exists(const char *path)
+/*
+ * A vendor's OFED stack replaces the RDMA core with one whose structures are not
+ * those in the kernel's headers.
+ */
+static void check_rdma_core(void)
 {
-	return !access(path, F_OK);
+	char text[MAX_VALUE];
+	bool foreign;
+
+	if (!read_line(text, "/sys/module/ib_core/taint"))
+		foreign = strchr(text, 'O');
+	else
+		foreign = module_field("ib_core", "vermagic", text) && *text &&
+			  module_field("ib_core", "intree", text) && !*text;
+	if (foreign)
+		find("ib_core",
+		     "ib_core is not this kernel's own, as after installing a vendor's OFED stack, and weft is built for the kernel's\nremove that stack's kernel modules, or run weft in a guest: see compatibility.md");
+}
+
+static void check_config(void)
+{
+	struct config config = { .path = CONFIG_FILE, .quiet = true };
+	int error = config_read(&config);
+
+	config_check_settings(&config);
+	/* A user may lack a right to the file that udev has. */
+	if (error && error != ENOENT && error != EACCES)
+		find("config",
+		     "%s cannot be read, and so adds no link: %s\ncorrect it, then weftctl apply",
+		     config.path, config_read_error(error));
+	else if (config.mistaken)
+		find("config",
+		     "%s has a mistake in line %u\ncorrect what \"weftctl apply dry-run\" names, then weftctl apply",
+		     config.path, config.mistaken);
+	config_free(&config);
 }
 
 /* Returns false if links cannot be added. */
 static bool check_module(void)
 {
-	static const char *const argv[] = { "modinfo", "-F", "vermagic", "weft",
-					    NULL };
+	char built_for[MAX_VALUE];
 	struct utsname host;
 	bool missing, fits;
-	char *built_for;
 
 	if (exists("/sys/module/weft"))
 		return true;
 	uname(&host);
-	missing = run_program(argv, &built_for);
-	built_for[strcspn(built_for, "\n ")] = '\0';
+	missing = !module_field("weft", "vermagic", built_for);
 	fits = !missing && !strcmp(built_for, host.release);
 	if (missing)
 		find("module",
@@ -77,162 +100,19 @@ static bool check_module(void)
 		find("module",
 		     "weft was built for Linux %s, but this is %s\nbuild it again, with \"dkms autoinstall\" or \"make install\"",
 		     built_for, host.release);
-	free(built_for);
 	return fits;
 }
 
-static bool check_rdma_tool(void)
+/* A container's image needs no such tool, and has no modules either. */
+static void check_rdma_tool(void)
 {
-	static const char *const argv[] = { "rdma", "link", "show", NULL };
+	static const char *const argv[] = { "rdma", "-V", NULL };
 	char *output;
-	bool fails = run_program(argv, &output) && exists(DEVICES);
 
-	output[strcspn(output, "\n")] = '\0';
-	if (fails)
-		find("rdma", "the rdma tool fails: %s\ninstall iproute2",
-		     output);
+	if (run_program(argv, &output) && exists("/lib/modules"))
+		find("rdma", "the rdma tool fails: %.*s\ninstall iproute2",
+		     (int)strcspn(output, "\n"), output);
 	free(output);
-	return !fails;
-}
-
-/* Zero if the link has no device for programs. */
-static long kernel_abi(const char *link)
-{
-	char text[MAX_VALUE];
-	glob_t folders = {};
-	long abi = 0;
-
-	glob("/sys/class/infiniband_verbs/uverbs*", 0, NULL, &folders);
-	for (size_t i = 0; i < folders.gl_pathc; i++)
-		if (!read_line(text, "%s/ibdev", folders.gl_pathv[i]) &&
-		    !strcmp(text, link) &&
-		    !read_line(text, "%s/abi_version", folders.gl_pathv[i]))
-			abi = strtol(text, NULL, 10);
-	globfree(&folders);
-	return abi;
-}
-
-static int open_link(const char *link)
-{
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	int error = ENODEV;
-
-	for (size_t i = 0; devices && devices[i]; i++) {
-		struct ibv_context *context;
-
-		if (strcmp(ibv_get_device_name(devices[i]), link))
-			continue;
-		context = ibv_open_device(devices[i]);
-		error = context ? 0 : errno;
-		if (context)
-			ibv_close_device(context);
-	}
-	if (devices)
-		ibv_free_device_list(devices);
-	return error;
-}
-
-static void check_provider(const char *link)
-{
-	long abi = kernel_abi(link);
-	int error;
-
-	if (!abi) {
-		find("uverbs",
-		     "programs have no way to reach %s\nmodprobe ib_uverbs",
-		     link);
-		return;
-	}
-	if (abi != WEFT_ABI_VERSION) {
-		find("provider",
-		     "the module of %s has ABI %ld, but the programs have %d\ninstall both from one release of weft, and reload the module",
-		     link, abi, WEFT_ABI_VERSION);
-		return;
-	}
-	error = open_link(link);
-	if (error == ENODEV)
-		find("provider",
-		     "libibverbs hides %s: it has no provider for it, or no file in /dev/infiniband\ninstall a weft that knows this libibverbs, with its file in /etc/libibverbs.d; in a container, pass /dev/infiniband in",
-		     link);
-	else if (error)
-		find("provider",
-		     "%s cannot be opened: %s\nlet this user read and write the files in /dev/infiniband",
-		     link, strerror(error));
-}
-
-static bool is_t3_port(const char *netdev)
-{
-	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
-	struct ifreq request = { .ifr_data = (void *)&info };
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
-		return false;
-	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", netdev);
-	ioctl(fd, SIOCETHTOOL, &request);
-	close(fd);
-	return !strcmp(info.driver, "cxgb3");
-}
-
-static void check_datagram_port(const char *link)
-{
-	char port[MAX_VALUE];
-
-	if (get_counter(link, "unbound_gids") &&
-	    !get_setting(link, "datagram_port", port))
-		find("datagram_port",
-		     "%s cannot receive on UDP port %s at one of its addresses, which so has no UD and no rdma_cm\nstop what \"ss -uanp sport = :%s\" shows, then weftctl set %s datagram_port %s",
-		     link, port, port, link, port);
-}
-
-/* Those before @link in @devices are older. */
-static void check_link(const struct device *devices, const struct device *link)
-{
-	char offload[MAX_VALUE];
-
-	check_provider(link->name);
-	check_datagram_port(link->name);
-	if (!link->active)
-		find("down",
-		     "%s is down\nip link set %s up, and check its cable",
-		     link->name, *link->netdev ? link->netdev : "NETDEV");
-	if (!*link->netdev)
-		return;
-	for (const struct device *other = devices; other < link; other++)
-		if (!strcmp(other->netdev, link->netdev))
-			find("shadowed",
-			     "%s is ahead of %s on %s, and gets its connections\nrdma link delete %s, or unload its driver",
-			     other->name, link->name, link->netdev,
-			     other->name);
-	if (!link->roce && is_t3_port(link->netdev) &&
-	    !exists("/sys/module/weft_t3") &&
-	    !get_setting(link->name, "offload", offload) &&
-	    strcmp(offload, "off"))
-		find("t3",
-		     "%s is a port of a Chelsio T3, but weft_t3 is not loaded\nmodprobe weft_t3 (experimental; it bypasses netfilter), or weftctl set %s offload off",
-		     link->netdev, link->name);
-}
-
-/* Returns false if there are links, and all are of type weft_roce. */
-static bool check_links(void)
-{
-	size_t count, links = 0, roce = 0;
-	struct device *devices = list_devices(&count);
-
-	for (size_t i = 0; i < count; i++) {
-		links += devices[i].weft;
-		roce += devices[i].roce;
-		if (devices[i].weft)
-			check_link(devices, &devices[i]);
-	}
-	free(devices);
-	if (!links)
-		find("link",
-		     "there is no weft link\nrdma link add weft0 type weft netdev NETDEV, or name one in /etc/weft.conf");
-	else if (!exists("/dev/infiniband/rdma_cm"))
-		find("rdma_cm",
-		     "programs cannot connect without /dev/infiniband/rdma_cm\nmodprobe rdma_ucm");
-	return !links || roce < links;
 }
 
 static bool may_lock_any_amount(void)
@@ -259,7 +139,7 @@ static void check_memlock(void)
 	    limit.rlim_cur / 1024 >= LEAST_MEMLOCK_KIB)
 		return;
 	find("memlock",
-	     "this user can pin only %lu KiB, queues and registered memory included\nraise memlock in /etc/security/limits.conf, or a service's LimitMEMLOCK",
+	     "this user can pin only %lu KiB of registered memory\nraise memlock in /etc/security/limits.conf, or a service's LimitMEMLOCK",
 	     (unsigned long)limit.rlim_cur / 1024);
 }
 
@@ -278,23 +158,6 @@ static bool is_taken(int family, unsigned int port)
 		errno == EADDRINUSE;
 	close(fd);
 	return taken;
-}
-
-static bool weft_listens_on(unsigned int port)
-{
-	static const char *const argv[] = { "rdma", "resource", "show", "cm_id",
-					    NULL };
-	char *output, *rest, *line, suffix[16], link[MAX_NAME];
-	bool found = false;
-
-	snprintf(suffix, sizeof(suffix), ":%u ", port);
-	run_program(argv, &output);
-	for (rest = output; (line = strsep(&rest, "\n"));)
-		found |= strstr(line, " LISTEN ") && strstr(line, suffix) &&
-			 sscanf(line, "%*s %63[^/ ]", link) == 1 &&
-			 is_weft_link(link);
-	free(output);
-	return found;
 }
 
 static void check_port(unsigned int port)
@@ -333,7 +196,10 @@ int cmd_doctor(char **args)
 	take_nothing(args);
 
 	list_begin();
-	if (check_module() && check_rdma_tool())
+	check_rdma_core();
+	check_rdma_tool();
+	check_config();
+	if (check_module())
 		iwarp = check_links();
 	check_memlock();
 	for (size_t i = 0; iwarp && i < (count ?: 2); i++)

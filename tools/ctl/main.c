@@ -21,6 +21,7 @@ static const char usage[] =
 	"  doctor [port PORT]...            look for the usual traps\n"
 	"  probe HOST PORT [timeout SECONDS]\n"
 	"                                   say what MPA a listener speaks\n"
+	"  version, --version               the versions of weft's parts\n"
 	"\n"
 	"  -j, -json                        print JSON\n";
 
@@ -28,9 +29,11 @@ static const struct {
 	const char *name;
 	int (*run)(char **args);
 } commands[] = {
-	{ "show", cmd_show },	{ "get", cmd_get }, { "set", cmd_set },
-	{ "apply", cmd_apply }, { "top", cmd_top }, { "doctor", cmd_doctor },
-	{ "probe", cmd_probe },
+	{ "show", cmd_show },	      { "get", cmd_get },
+	{ "set", cmd_set },	      { "apply", cmd_apply },
+	{ "top", cmd_top },	      { "doctor", cmd_doctor },
+	{ "probe", cmd_probe },	      { "version", cmd_version },
+	{ "--version", cmd_version },
 };
 
 void misuse(const char *format, ...)

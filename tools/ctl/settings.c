@@ -64,7 +64,7 @@ int cmd_get(char **args)
 	error = get_setting(link, name, value);
 	if (error)
 		errx(EXIT_FAILURE, "%s: %s: %s", link, name,
-		     setting_error(error));
+		     setting_error(name, error));
 	if (!json) {
 		puts(value);
 		return EXIT_SUCCESS;
@@ -90,7 +90,7 @@ static bool set_all(const char *link, char **args)
 			set_setting(link, args[0], args[1]);
 	if (error) {
 		warnx("%s: cannot set %s to '%s': %s", link, args[0], args[1],
-		      setting_error(error));
+		      setting_error(args[0], error));
 		return false;
 	}
 	if (set_all(link, args + 2))

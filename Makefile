@@ -114,7 +114,7 @@ help:
 	@echo '  make shell      a prompt, or one command [CMD="command"]'
 	@echo '  make lint       style and static checks'
 	@echo '  make format     apply clang-format [FILES="file..."]'
-	@echo 'Guests take KERNEL=uml|uml-plain|6.1|6.12|7.3|rt|debug, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
+	@echo 'Guests take KERNEL=uml|uml-plain|6.1|6.12|7.3|rt|debug|cloud|arm64|arm64-16k|i386, CPUS=n and ICOUNT=1; see scripts/vm/run help.'
 
 .PHONY: all install uninstall clean shell format help $(guest_commands) $(parts) \
 	prerequisites dist deb test-provider \

@@ -27,8 +27,8 @@ sanitize := $(sanitizers) $(if $(findstring clang,$(CC)),,-static-libasan -stati
 unit_tests := $(basename $(wildcard unit/*.c))
 fuzzers := $(basename $(wildcard fuzz/*.c))
 programs := $(basename $(filter-out lib/% unit/% fuzz/% mpi/% build/%,$(wildcard */*.c)))
-mpi_programs := $(foreach mpi,$(suffix $(wildcard /usr/bin/mpicc.*)),\
-	$(patsubst %.c,%$(mpi),$(wildcard mpi/*.c)))
+MPIS ?= $(suffix $(wildcard /usr/bin/mpicc.*))
+mpi_programs := $(foreach mpi,$(MPIS),$(patsubst %.c,%$(mpi),$(wildcard mpi/*.c)))
 scripts := $(wildcard *.sh)
 more_scripts := $(wildcard */*.sh */settings)
 proto := $(patsubst ../kmod/%.c,$(OUTPUT)/obj/unit/%.o,$(wildcard ../kmod/proto/*.c))

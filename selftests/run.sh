@@ -110,7 +110,7 @@ run_test()
 {
 	local program=("./${1%%@*}.sh") limit status=0
 
-	[[ $1 != unit/* ]] || program=("${WEFT_PROGRAMS:-build}/$1")
+	[[ $1 != unit/* ]] || program=(${WEFT_EMULATOR:+"$WEFT_EMULATOR"} "${WEFT_PROGRAMS:-build}/$1")
 	[[ $1 != fuzz/* ]] || program=(fuzz/run "${1#*/}")
 	limit=$(($(time_limit "$1") * slowdown))
 	SECONDS=0

@@ -5,8 +5,55 @@
 tree=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 cache=${WEFT_CACHE:-/var/cache/weft}
 root=$cache/root
+
 # Each checkout builds apart from the others, and outside its own files.
-work=$cache/work/$(printf %s "$tree" | sha256sum | cut -c1-12)
+work_folder()
+{
+	echo "$cache/work/$(printf %s "$tree" | sha256sum | cut -c1-12)"
+}
+
+work=$(work_folder)
+# A command that in_root and bootstrap put before their own, to set up namespaces.
+wrapper=()
+
+is_uml()
+{
+	[[ $1 == uml* ]]
+}
+
+# kernel_arch KERNEL: what Kbuild has to be told, since it takes the host's otherwise.
+kernel_arch()
+{
+	case $1 in
+	uml*) echo um ;;
+	arm64*) echo arm64 ;;
+	*) echo x86 ;;
+	esac
+}
+
+# userland_of KERNEL: the Debian architecture of its guests' programs.
+userland_of()
+{
+	case $1 in
+	arm64*) echo arm64 ;;
+	i386) echo i386 ;;
+	*) echo amd64 ;;
+	esac
+}
+
+# guest_root KERNEL: where those programs are, within the root.
+guest_root()
+{
+	[ "$(userland_of "$1")" = amd64 ] || echo "/platforms/$(userland_of "$1")"
+}
+
+# use_kernel KERNEL: tells Kbuild how to build modules for it.
+use_kernel()
+{
+	ARCH=$(kernel_arch "$1")
+	export ARCH
+	[ "$ARCH" != arm64 ] || export CROSS_COMPILE=aarch64-linux-gnu-
+}
 
 say()
 {
@@ -64,7 +111,7 @@ source_files()
 in_root()
 {
 	# shellcheck disable=SC2016 # The inner shell expands them.
-	unshare --mount --propagation private sh -ec '
+	"${wrapper[@]}" unshare --mount --propagation private sh -ec '
 		root=$1 tree=$2 work=$3
 		shift 3
 		mkdir -p "$root/src" "$root/work" "$root/export" "$work"

@@ -14,6 +14,14 @@ declare -A recipes=(
 	[uml-plain]="trixie-backports um common uml"
 )
 
+# Debian's kernels that are not named for their suites: the suite and the flavour.
+declare -A flavours=(
+	[rt]="trixie-backports rt-amd64"
+	[cloud]="trixie cloud-amd64"
+	[arm64]="trixie arm64"
+	[arm64-16k]="trixie arm64-16k"
+)
+
 # kernel_name VERSION|SUITE
 kernel_name()
 {
@@ -21,33 +29,23 @@ kernel_name()
 	6.1 | bookworm) echo bookworm ;;
 	6.12 | trixie) echo trixie ;;
 	7.3 | backports | trixie-backports) echo trixie-backports ;;
-	rt | debug | uml | uml-plain) echo "$1" ;;
-	*) die "unknown KERNEL '$1': use uml, uml-plain, 6.1 (bookworm), 6.12 (trixie), 7.3 (trixie-backports), rt or debug" ;;
+	rt | debug | uml | uml-plain | cloud | arm64 | arm64-16k | i386) echo "$1" ;;
+	*) die "unknown KERNEL '$1': use uml, uml-plain, 6.1 (bookworm), 6.12 (trixie), 7.3 (trixie-backports), rt, debug, cloud, arm64, arm64-16k or i386" ;;
 	esac
-}
-
-is_uml()
-{
-	[[ $1 == uml* ]]
-}
-
-# kernel_arch KERNEL: what Kbuild has to be told, since it takes the host's otherwise.
-kernel_arch()
-{
-	is_uml "$1" && echo ARCH=um || echo ARCH=x86
 }
 
 # kernel_version NAME: such as 6.12, or 7.3-uml.
 kernel_version()
 {
 	sed -E 's/^([0-9]+\.[0-9]+).*/\1/' "$root/kernels/$1/release" | tr -d '\n'
-	[[ ! -v "recipes[$1]" && $1 != rt ]] || echo "-$1"
+	[[ $1 == @(bookworm|trixie*) ]] || echo "-$1"
 }
 
 fetch_kernel()
 {
 	refresh_apt
-	in_root /src/scripts/vm/fetch-kernel "$1"
+	# shellcheck disable=SC2086 # Two words.
+	in_root /src/scripts/vm/fetch-kernel "$1" ${flavours[$1]:-$1 amd64}
 }
 
 build_kernel()
@@ -65,12 +63,33 @@ build_kernel()
 		in_root /src/scripts/vm/build-kernel "$1" "$suite" "$arch"
 }
 
+# share_kernel KERNEL NAME: the same kernel under another name, for other programs.
+share_kernel()
+{
+	prepare_kernel "$1"
+	mkdir -p "$root/kernels/$2"
+	ln -sf "../$1"/{release,source,vmlinuz} "$root/kernels/$2"
+}
+
+# link_modules KERNEL: into its platform's root.
+link_modules()
+{
+	local modules
+
+	modules=usr/lib/modules/$(<"$root/kernels/$1/release")
+	[ -d "$root$(guest_root "$1")/$modules" ] ||
+		(cd "$root" && cp -al --parents "$modules" ".$(guest_root "$1")")
+}
+
 prepare_kernel()
 {
 	[ ! -v "recipes[$1]" ] || build_kernel "$1"
+	[ -z "$(guest_root "$1")" ] || prepare_platform "$(userland_of "$1")"
+	[ "$1" != i386 ] || share_kernel trixie i386
 	[ -f "$root/kernels/$1/release" ] ||
 		step "Fetching Debian's kernel '$1', and building siw for it" \
 			fetch_kernel "$1"
+	[ -z "$(guest_root "$1")" ] || link_modules "$1"
 	is_uml "$1" || [ "$root/kernels/$1/initramfs" -nt "$tree/scripts/vm/make-initramfs" ] ||
 		step "Making its initramfs" in_root /src/scripts/vm/make-initramfs "$1"
 }

@@ -20,7 +20,14 @@ kvm_works()
 
 choose_machine()
 {
-	append+=" console=ttyS0 net.ifnames=0 no_timer_check mitigations=off"
+	append+=" net.ifnames=0 mitigations=off"
+	if [ "$(kernel_arch "$kernel")" = arm64 ]; then
+		qemu=(qemu-system-aarch64 -machine virt -accel tcg -cpu neoverse-n1 -smp "${CPUS:-2}")
+		append+=" console=ttyAMA0 ${SLUB_DEBUG-slub_debug=FZP}"
+		return
+	fi
+	qemu=(qemu-system-x86_64)
+	append+=" console=ttyS0 no_timer_check"
 	if [ "${ICOUNT:-0}" = 1 ]; then
 		# With the fast string features, a copy counts once per byte.
 		qemu+=(-accel tcg -cpu "max,-erms,-fsrm" -smp 1 -icount "shift=0,sleep=off")
@@ -58,7 +65,7 @@ cable()
 
 choose_devices()
 {
-	share root /export ,readonly=on
+	share root "/export$(guest_root "$kernel")" ,readonly=on
 	if [ -n "${WEFT_SYSTEMD:-}" ]; then
 		append+=" systemd.unit=guest.service systemd.firstboot=no"
 		append+=" systemd.mask=ldconfig.service systemd.mask=timers.target"
@@ -93,9 +100,9 @@ pack_initramfs()
 
 describe_machine()
 {
-	qemu=(qemu-system-x86_64 -nodefaults -display none -no-reboot -m "${MEMORY:-2G}"
-		-kernel "/kernels/$kernel/vmlinuz" -initrd "$dir/initramfs")
 	choose_machine
+	qemu+=(-nodefaults -display none -no-reboot -m "${MEMORY:-2G}"
+		-kernel "/kernels/$kernel/vmlinuz" -initrd "$dir/initramfs")
 	choose_devices
 }
 

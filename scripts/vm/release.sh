@@ -12,7 +12,7 @@ build_release()
 
 	mkdir "$out/release-$1"
 	git -C "$tree" archive "$released" | tar -x -C "$out/release-$1"
-	in_root make -s -j"$(nproc)" -C "$scratch" DESTDIR="$dest.new" "$(kernel_arch "$1")" \
+	in_root make -s -j"$(nproc)" -C "$scratch" DESTDIR="$dest.new" ARCH="$(kernel_arch "$1")" \
 		KDIR="/lib/modules/$(<"$root/kernels/$1/release")/build" \
 		CXGB3="/kernels/$1/source/drivers/net/ethernet/chelsio/cxgb3" \
 		KCFLAGS=-g0 CONFIG_DEBUG_INFO_BTF_MODULES= install-kmod install-lib install-tools

@@ -16,22 +16,23 @@ install_host_tools()
 		--no-install-recommends mmdebstrap debian-archive-keyring
 }
 
-bootstrap_root()
+# bootstrap FOLDER OPTION...
+bootstrap()
 {
 	local mirror=${WEFT_MIRROR:-$(host_mirror)}
 
 	[ -n "$mirror" ] ||
 		die "apt knows no Debian mirror; name one in WEFT_MIRROR"
-	rm -rf "$root" "$root.new"
-	mmdebstrap --variant=apt --include=ca-certificates \
+	rm -rf "$1" "$1.new"
+	"${wrapper[@]}" mmdebstrap --variant=apt "${@:2}" \
 		--dpkgopt=force-unsafe-io \
 		--aptopt='APT::Install-Recommends "false"' \
 		--aptopt='Acquire::Retries "3"' \
-		trixie "$root.new" "deb $mirror trixie main" \
+		trixie "$1.new" "deb $mirror trixie main" \
 		"deb $mirror trixie-backports main" "deb $mirror bookworm main"
-	printf '#!/bin/sh\nexit 101\n' >"$root.new/usr/sbin/policy-rc.d"
-	chmod +x "$root.new/usr/sbin/policy-rc.d"
-	mv "$root.new" "$root"
+	printf '#!/bin/sh\nexit 101\n' >"$1.new/usr/sbin/policy-rc.d"
+	chmod +x "$1.new/usr/sbin/policy-rc.d"
+	mv "$1.new" "$1"
 }
 
 # Downloads inside the root take the same way out as the host's.
@@ -43,13 +44,20 @@ refresh_apt()
 	in_root apt-get update
 }
 
+# packages_in LIST
+packages_in()
+{
+	sed 's/#.*//' "$tree/scripts/vm/$1" | xargs
+}
+
+# install_packages LIST: the root keeps a copy of each list that it has.
 install_packages()
 {
 	refresh_apt
 	# shellcheck disable=SC2046 # One word per package.
-	in_root apt-get install -y $(sed 's/#.*//' "$tree/scripts/vm/packages")
+	in_root apt-get install -y $(packages_in "$1")
 	in_root apt-get clean
-	cp "$tree/scripts/vm/packages" "$root/packages"
+	install -D -m 644 "$tree/scripts/vm/$1" "$root/$1"
 }
 
 prepare_root()
@@ -58,9 +66,48 @@ prepare_root()
 		command -v apt-get >/dev/null ||
 			die "the guest is built with apt, on Debian 12 or 13"
 		step "Installing mmdebstrap" install_host_tools
-		step "Creating a Debian 13 root in $root" bootstrap_root
+		step "Creating a Debian 13 root in $root" bootstrap "$root" --include=ca-certificates
 	fi
 	cmp -s "$tree/scripts/vm/packages" "$root/packages" ||
 		step "Installing compilers, QEMU and RDMA programs in it" \
-			install_packages
+			install_packages packages
+}
+
+prepare_cross_tools()
+{
+	cmp -s "$tree/scripts/vm/platforms/cross-tools" "$root/platforms/cross-tools" ||
+		step "Installing cross compilers and emulators" install_packages platforms/cross-tools
+}
+
+# Makes bootstrap and in_root run arm64 programs in qemu-user. The handler is
+# registered only in a user namespace, which takes Linux 6.7 and the root's unshare.
+emulate_arm64()
+{
+	local libraries=$root/usr/lib/x86_64-linux-gnu handler
+
+	handler=$(cut -d: -f1-6 "$root/usr/share/qemu/binfmt.d/qemu-aarch64.conf")
+	wrapper=("$libraries/ld-linux-x86-64.so.2" --library-path "$libraries"
+		"$root/usr/bin/unshare" --map-users=all --map-groups=all --pid --fork --kill-child
+		--mount-proc --load-interp="$handler:$root/usr/bin/qemu-aarch64:F")
+}
+
+# bootstrap_platform ARCHITECTURE
+bootstrap_platform()
+{
+	local packages
+
+	packages=$(packages_in platforms/packages)
+	if [ "$1" = arm64 ]; then
+		packages+=" $(packages_in platforms/packaging)"
+		emulate_arm64
+	fi
+	bootstrap "$root/platforms/$1" --architectures="$1" --skip=check/qemu --include="$packages"
+}
+
+# prepare_platform ARCHITECTURE: a second root, within the first.
+prepare_platform()
+{
+	prepare_cross_tools
+	[ -d "$root/platforms/$1" ] ||
+		step "Creating a Debian 13 root for $1" bootstrap_platform "$1"
 }

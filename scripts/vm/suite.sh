@@ -97,16 +97,19 @@ run_lanes()
 	wait
 }
 
+# run_two_hosts SERVER_KERNEL CLIENT_KERNEL TEST...
 run_two_hosts()
 {
-	local role
+	local -A kernel_of=([server]=$1 [client]=$2)
+	local role pair=
 
-	(($# > 0)) || return 0
+	(($# > 2)) || return 0
 	say "Booting two guests joined by a cable"
+	[ "$1" = "$2" ] || pair=-mixed
 	for role in server client; do
-		enqueue $role "$(kernel_version "$qemu_kernel")-$role" "$@"
+		enqueue "$role$pair" "$(kernel_version "${kernel_of[$role]}")-$role$pair" "${@:3}"
 		CPUS=${CPUS:-1} WEFT_ROLE=$role WEFT_NETDEV=eth0 \
-			test_guest $role "$qemu_kernel" $role "modprobe virtio_net" &
+			test_guest "$role$pair" "${kernel_of[$role]}" "$role$pair" "modprobe virtio_net" &
 	done
 	wait
 }
@@ -131,17 +134,22 @@ build_native()
 		make -s -j"$(nproc)" -C /src/selftests OUTPUT=/work/build/selftests "${@:2}"
 }
 
+# units_as RESULT TEST...: those in WEFT_PROGRAMS.
+units_as()
+{
+	if [ -n "${CAPTURES:-}" ]; then
+		cp -rLT "$CAPTURES" "$out/captures"
+		local -x WEFT_CAPTURES=$root_out/captures
+	fi
+	in_root /src/selftests/run.sh "${@:2}" >"$out/results/$1" 2>&1 || true
+	show_result "$1"
+}
+
 run_units()
 {
 	(($# > 0)) || return 0
 	build_native "the unit tests" unit fuzzers
-	if [ -n "${CAPTURES:-}" ]; then
-		cp -rL "$CAPTURES" "$out/captures"
-		local -x WEFT_CAPTURES=$root_out/captures
-	fi
-	in_root env WEFT_PROGRAMS=/work/build/selftests /src/selftests/run.sh "$@" \
-		>"$out/results/unit" 2>&1 || true
-	show_result unit
+	WEFT_PROGRAMS=/work/build/selftests units_as unit "$@"
 }
 
 # The debug kernels are built for the tests, so they must lack nothing. The
@@ -248,7 +256,7 @@ run_suite()
 		enqueue "$name-smp" "$(kernel_version "$name")" ${smp[$name]}
 		empty_queue "$name-smp" "$name" 0
 	done
-	run_two_hosts "${hosts[@]}"
+	run_two_hosts "$qemu_kernel" "$qemu_kernel" "${hosts[@]}"
 	run_counted "${counted[@]}"
 }
 
@@ -269,92 +277,6 @@ run_tests()
 		run_suite "$list"
 	else
 		run_suite "$list $(list_tests hosts)" trixie bookworm trixie-backports
-	fi
-	add_up
-}
-
-run_install()
-{
-	say "Installing weft on two disks, and booting them"
-	mkdir -p "$out/results"
-	unshare --mount --propagation private "$tree/scripts/vm/install/test" "$out/install" \
-		>"$out/results/install" 2>&1 || true
-	show_result install
-}
-
-run_fuzzers()
-{
-	local name
-
-	mkdir -p "$out/results"
-	build_native "the fuzzers" fuzzers
-	say "Fuzzing side by side for $minutes minutes"
-	for name in $(list_tests fuzz); do
-		in_root env WEFT_PROGRAMS=/work/build/selftests WEFT_FUZZ_SECONDS=$((minutes * 60)) \
-			WEFT_SLOWDOWN="$minutes" nice /src/selftests/run.sh "$name" \
-			>"$out/results/fuzz-${name#*/}" 2>&1 &
-	done
-	wait
-	for name in "$out"/results/fuzz-*; do
-		show_result "${name##*/}"
-	done
-}
-
-# The soak is after races between CPUs, so it runs in QEMU.
-run_soak()
-{
-	local result
-
-	result=$(kernel_version "$checked_kernel")-soak
-	say "Soaking for $minutes minutes"
-	CPUS=${CPUS:-4} boot soak "$checked_kernel" "measure/soak.sh $minutes ${SEED:-1}" \
-		>"$out/results/$result" 2>&1 && echo "1 passed, 0 failed, 0 skipped" >>"$out/results/$result"
-	show_result "$result"
-}
-
-run_all_long_tests()
-{
-	local list
-	local -x WEFT_COVERAGE=1
-
-	prepare "$checked_kernel" trixie "$bench_kernel"
-	# The suite goes first, since it is the likeliest to find a fault.
-	list=$(list_tests -a && list_tests -a long timed hosts)
-	run_suite "$list" trixie bookworm trixie-backports
-	# None of these depends on the host's speed, so they share it.
-	(run_fuzzers) &
-	run_soak &
-	# shellcheck disable=SC2046 # One word per test.
-	run_counted $(list_tests counted) &
-	run_install
-	"$tree/scripts/test-provider" >"$out/results/rdma-core" 2>&1 || true
-	show_result rdma-core
-	wait
-	# Coverage is judged only when all the tests have had their part in it.
-	if [[ $kernel == @(uml|debug) ]]; then
-		in_root /src/scripts/vm/coverage "$root_out" >"$out/results/coverage"
-		show_result coverage
-	fi
-}
-
-run_long_tests()
-{
-	local name names list selftests=()
-
-	export DEADLINE=${DEADLINE:-14400}
-	choose_kernels debug
-	read -ra names <<<"${TESTS:-}"
-	for name in "${names[@]}"; do
-		[ "$name" = install ] || selftests+=("$name")
-	done
-	((${#names[@]} > 0)) || run_all_long_tests
-	if ((${#selftests[@]} > 0)); then
-		list=$(list_tests -a "${selftests[@]}") || exit
-		run_suite "$list"
-	fi
-	if ((${#selftests[@]} < ${#names[@]})); then
-		prepare trixie trixie-backports
-		run_install
 	fi
 	add_up
 }

@@ -26,6 +26,12 @@ describe_machine()
 # With WEFT_CPU_CLOCK, the guest finds its CPU time in a file.
 run_machine()
 {
+	local uid gid groups as_user=()
+
+	if [ -n "${WEFT_HOST_USER:-}" ]; then
+		IFS=: read -r uid gid groups <<<"$WEFT_HOST_USER"
+		as_user=(/usr/bin/setpriv --reuid="$uid" --regid="$gid" --groups="$groups")
+	fi
 	# shellcheck disable=SC2016,SC2086 # For the inner shell; one word per option.
 	exec unshare --mount --propagation unchanged --net --pid --kill-child sh -ec '
 		mount -t tmpfs -o size=100% tmpfs /tmp
@@ -33,6 +39,6 @@ run_machine()
 			mount -t proc proc /proc
 			/src/scripts/vm/cpu-clock "$0/cpu-clock" &
 		fi
-		env -i TMPDIR=/tmp "$@"' "$dir" "/kernels/$kernel/vmlinuz" $append \
+		env -i TMPDIR=/tmp "$@"' "$dir" "${as_user[@]}" "/kernels/$kernel/vmlinuz" $append \
 		3>"$dir/console" 4>>"$dir/output" 5>&1 >&2
 }

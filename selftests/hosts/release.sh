@@ -1,67 +1,17 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# Today's weft against the last release, which the server machine runs. Each
-# machine both listens and connects, through rdma_cm and without it.
+# Today's weft against the last release, which the server machine runs.
 # guest: hosts
 # shellcheck source=selftests/lib.sh
 source "$(dirname "$0")/../lib.sh"
-# shellcheck source=selftests/lib/hosts.sh
-source "$selftests/lib/hosts.sh"
+# shellcheck source=selftests/lib/exchange.sh
+source "$selftests/lib/exchange.sh"
 # shellcheck source=selftests/lib/release.sh
 source "$selftests/lib/release.sh"
-require rping ibv_rc_pingpong ib_read_bw ib_atomic_bw
-
-rping=(rping -p 7174 -C 10 -S 30001 -V -v)
-pingpong=(ibv_rc_pingpong -d "$link" -p 7175 -g 0 -c -e -n 50 -s 70001)
-reads=(ib_read_bw -d "$link" -p 7176 -F -e -n 20)
-atomics=(ib_atomic_bw -d "$link" -p 7177 -F -e -n 20)
-
-# Each leaves its report in $tmp/PROGRAM.ROLE.
-exchange()
-{
-	local servers=() server
-
-	"${rping[@]}" -s -a "$own_ip" >"$tmp/rping.server" &
-	servers+=($!)
-	"${pingpong[@]}" >"$tmp/pingpong.server" &
-	servers+=($!)
-	"${reads[@]}" >"$tmp/reads.server" &
-	servers+=($!)
-	"${atomics[@]}" >"$tmp/atomics.server" &
-	servers+=($!)
-	announce 7174 7175 7176 7177
-	await_peer
-	"${rping[@]}" -c -a "$peer_ip" >"$tmp/rping.client"
-	"${pingpong[@]}" "$peer_ip" >"$tmp/pingpong.client"
-	"${reads[@]}" "$peer_ip" >"$tmp/reads.client"
-	"${atomics[@]}" "$peer_ip" >"$tmp/atomics.client"
-	for server in "${servers[@]}"; do
-		wait "$server"
-	done
-}
-
-without_rdma_cm()
-{
-	grep "^50 iters" "$tmp/pingpong.$1"
-	refused grep "invalid data" "$tmp/pingpong.$1"
-	grep -E "^ *65536\s+20\s" "$tmp/reads.$1"
-	grep -E "^ *8\s+20\s" "$tmp/atomics.$1"
-}
-
-counted_no_failure()
-{
-	expect 0 sort -u "/sys/class/infiniband/$link/ports/1/hw_counters/"{crc_errors,*_terminates}
-}
 
 if [ "$WEFT_ROLE" = server ]; then
 	use_released_module
 	use_released_provider
 fi
 host_up 1
-timeout=400 check "the programs run" exchange
-for role in server client; do
-	check "through rdma_cm, as $role" expect 10 grep -c "ping data" "$tmp/rping.$role"
-	check "without rdma_cm, as $role" without_rdma_cm $role
-done
-check "neither end found fault with the other" counted_no_failure
-check "nothing is left behind" host_is_idle
+check_exchange

@@ -84,8 +84,8 @@ mtu_named()
 	in_b "$2" -d "$link_b" --bind_source_ip "$ip_b" "${options[@]}" &
 	server=$!
 	wait_listen b "$1"
-	prints 1 "*Completion with error*" \
-		in_a timeout 60 "$2" -d "$link_a" "${options[@]}" "$ip_b"
+	refused in_a timeout 60 "$2" -d "$link_a" "${options[@]}" "$ip_b" >"$tmp/client" 2>&1
+	grep "Completion with error" "$tmp/client"
 	wait_for 20 has_logged "check that the path carries MTU 9000" || fail "$(weft_logged)"
 	kill $server || true
 }

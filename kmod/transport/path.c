@@ -5,42 +5,39 @@
  */
 #include <linux/errqueue.h>
 #include <linux/icmp.h>
-#include <linux/icmpv6.h>
 
 #include "transport/socket.h"
 
-/*
- * A host answers a SYN for a closed port with a reset, so "port unreachable" comes
- * from a firewall too.
- */
-static bool is_filters(const struct sock_extended_err *icmp)
+/* TCP queues the ICMP messages that answer its SYNs, but those of IPv4 alone. */
+static bool ipv4_prohibited(struct sock *sk)
 {
-	u8 code = icmp->ee_code;
-
-	if (icmp->ee_origin == SO_EE_ORIGIN_ICMP)
-		return icmp->ee_type == ICMP_DEST_UNREACH &&
-		       (code == ICMP_PORT_UNREACH || code == ICMP_NET_ANO ||
-			code == ICMP_HOST_ANO || code == ICMP_PKT_FILTERED);
-	return icmp->ee_origin == SO_EE_ORIGIN_ICMP6 &&
-	       icmp->ee_type == ICMPV6_DEST_UNREACH &&
-	       (code == ICMPV6_PORT_UNREACH || code == ICMPV6_ADM_PROHIBITED ||
-		code == ICMPV6_POLICY_FAIL || code == ICMPV6_REJECT_ROUTE);
-}
-
-/*
- * Did a firewall reject the dial? TCP queues the ICMP messages that answer its
- * SYNs. The caller has locked the socket.
- */
-bool weft_path_is_filtered(struct sock *sk)
-{
-	bool filtered = false;
+	bool prohibited = false;
 	struct sk_buff *skb;
 
 	while ((skb = sock_dequeue_err_skb(sk))) {
-		filtered = is_filters(&SKB_EXT_ERR(skb)->ee);
+		const struct sock_extended_err *icmp = &SKB_EXT_ERR(skb)->ee;
+
+		prohibited = icmp->ee_origin == SO_EE_ORIGIN_ICMP &&
+			     icmp->ee_type == ICMP_DEST_UNREACH &&
+			     (icmp->ee_code == ICMP_NET_ANO ||
+			      icmp->ee_code == ICMP_HOST_ANO ||
+			      icmp->ee_code == ICMP_PKT_FILTERED);
 		consume_skb(skb);
 	}
-	return filtered;
+	return prohibited;
+}
+
+/* Did a firewall end the dial with @error? The caller has locked the socket. */
+bool weft_path_is_filtered(struct sock *sk, int error)
+{
+	/*
+	 * A host answers a SYN for a closed port with a reset. A refusal without
+	 * any segment was an ICMP "port unreachable", which firewalls send.
+	 */
+	if (error == -ECONNREFUSED)
+		return !tcp_sk(sk)->segs_in;
+	/* Only ICMPv6's prohibitions give a connecting socket EACCES. */
+	return error == -EACCES || ipv4_prohibited(sk);
 }
 
 /*

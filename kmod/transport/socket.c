@@ -142,7 +142,7 @@ static void report_end(struct weft_socket *s)
 	if (s->paused && weft_end_follows_data(s->error))
 		return;
 	s->closed = true;
-	s->stream.filtered = s->connecting && weft_path_is_filtered(sk);
+	s->stream.filtered = s->connecting && weft_path_is_filtered(sk, s->error);
 	s->events->closed(s->owner, s->error);
 }
 

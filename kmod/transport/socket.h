@@ -39,7 +39,7 @@ void weft_orphan_close(struct socket *sock, unsigned int timeout_ms,
 		       bool peer_first);
 
 /* path.c */
-bool weft_path_is_filtered(struct sock *sk);
+bool weft_path_is_filtered(struct sock *sk, int error);
 u32 weft_path_suspect_mtu(struct sock *sk);
 
 /* splice.c */

@@ -157,10 +157,10 @@ static __always_inline void move_any(const struct weft_extent *extent, u64 addr,
 		move((void *)(uintptr_t)addr, buffer, length, access, crc);
 }
 
-static __always_inline void move_payload(struct weft_mem_context *context,
-					 const struct weft_extent *extent,
-					 u64 addr, void *buffer, u32 length,
-					 u32 access)
+/* It is out of line, so that a short copy does not pay for its registers. */
+static noinline void move_summing(struct weft_mem_context *context,
+				  const struct weft_extent *extent, u64 addr,
+				  void *buffer, u32 length, u32 access)
 {
 	bool summing = begin_summing(context, length);
 
@@ -168,6 +168,17 @@ static __always_inline void move_payload(struct weft_mem_context *context,
 		 summing ? context->crc : NULL);
 	if (summing)
 		weft_copy_crc_end();
+}
+
+static __always_inline void move_payload(struct weft_mem_context *context,
+					 const struct weft_extent *extent,
+					 u64 addr, void *buffer, u32 length,
+					 u32 access)
+{
+	if (length >= WEFT_COPY_CRC_MIN && context->crc)
+		move_summing(context, extent, addr, buffer, length, access);
+	else
+		move_any(extent, addr, buffer, length, access, NULL);
 }
 
 static __always_inline enum weft_denial

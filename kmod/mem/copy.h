@@ -26,7 +26,7 @@
  * however long the copy, where copy_to_user() would use a string instruction.
  * The sanitizers see only memcpy().
  */
-static inline void weft_copy(void *to, const void *from, size_t length)
+static __always_inline void weft_copy(void *to, const void *from, size_t length)
 {
 #if defined(CONFIG_X86_64) && !defined(CONFIG_KASAN) && !defined(CONFIG_KMSAN)
 	if (length >= WEFT_LONG_COPY) {

@@ -66,7 +66,11 @@ enum weft_entry_verdict weft_send_copy(struct weft_send_entry *copy,
 	if (!send_header_valid(copy, kernel) || size > stride - sizeof(*copy))
 		return WEFT_ENTRY_MALFORMED;
 
-	copy_once(copy->sge, shared->sge, size);
+	/* Most have one SGE, and a copy of a constant size needs no call. */
+	if (size == sizeof(struct weft_sge))
+		copy_once(copy->sge, shared->sge, sizeof(struct weft_sge));
+	else
+		copy_once(copy->sge, shared->sge, size);
 	total = is_inline ? size : total_length(copy->sge, copy->count);
 	if (total > WEFT_MAX_MESSAGE ||
 	    (weft_send_is_atomic(copy) && total != sizeof(u64)))

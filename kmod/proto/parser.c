@@ -9,7 +9,7 @@
 #define PREFIX 4
 
 enum field {
-	FIELD_PREFIX, /* zero, for weft_parser_between_segments() */
+	FIELD_PREFIX, /* zero, for weft_parser_at_middle() */
 	FIELD_HEADER,
 	FIELD_PAYLOAD,
 	FIELD_PAD,
@@ -114,7 +114,8 @@ static enum weft_fault check_send_queue(const struct weft_parser *parser)
 }
 
 /* RFC 5041 section 7.1, as far as it needs no knowledge of buffers. */
-static enum weft_fault check_segment(const struct weft_parser *parser)
+static __always_inline enum weft_fault
+check_segment(const struct weft_parser *parser)
 {
 	const struct weft_segment *segment = &parser->segment;
 	const struct weft_opcode_info *info = &weft_opcodes[segment->opcode];
@@ -141,7 +142,7 @@ static enum weft_fault check_segment(const struct weft_parser *parser)
 						WEFT_FAULT_NONE;
 }
 
-static void count_segment(struct weft_parser *parser)
+static __always_inline void count_segment(struct weft_parser *parser)
 {
 	const struct weft_segment *segment = &parser->segment;
 	u8 queue = weft_opcodes[segment->opcode].queue;
@@ -174,7 +175,7 @@ static bool holds_its_header(const struct weft_parser *parser)
 	       weft_header_length(parser->header + WEFT_FPDU_LENGTH_FIELD);
 }
 
-static enum weft_step check_header(struct weft_parser *parser)
+static __always_inline enum weft_step check_header(struct weft_parser *parser)
 {
 	const u8 *ddp = parser->header + WEFT_FPDU_LENGTH_FIELD;
 	u32 payload = weft_get16(parser->header) - weft_header_length(ddp);
@@ -185,7 +186,9 @@ static enum weft_step check_header(struct weft_parser *parser)
 	if (!parser->fault)
 		parser->fault = check_segment(parser);
 	enter(parser, payload ? FIELD_PAYLOAD : FIELD_PAD);
-	return parser->fault ? WEFT_STEP_MORE : WEFT_STEP_BEGIN;
+	return parser->fault || parser->no_begin & BIT(parser->segment.opcode) ?
+		       WEFT_STEP_MORE :
+		       WEFT_STEP_BEGIN;
 }
 
 static u32 header_size(const struct weft_parser *parser)
@@ -360,8 +363,8 @@ bool weft_parser_find_series(const struct weft_parser *parser,
 	const u8 *frame = input->next;
 	u32 left = input->left, ulpdu;
 
-	if (!weft_parser_between_segments(parser) || parser->markers ||
-	    !weft_segment_is(previous, WEFT_CARRIES_DATA) || left < PREFIX)
+	if (!weft_parser_at_middle(parser, input) || parser->markers ||
+	    !weft_segment_is(previous, WEFT_CARRIES_DATA))
 		return false;
 	ulpdu = weft_get16(frame);
 	if (ulpdu <= header)

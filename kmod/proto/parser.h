@@ -34,6 +34,7 @@ struct weft_parser {
 	bool markers;
 	bool send_imm; /* Send with Immediate has been negotiated */
 	bool acked; /* Ack and Resume have been negotiated */
+	u16 no_begin; /* a bit for each opcode whose WEFT_STEP_BEGIN is not wanted */
 
 	struct weft_segment segment;
 	u32 payload_left;
@@ -75,11 +76,13 @@ static inline void weft_parser_refuse(struct weft_parser *parser,
 	parser->fault = fault;
 }
 
-/* Has a segment just ended that is not the last of its message? */
-static inline bool
-weft_parser_between_segments(const struct weft_parser *parser)
+/* Does @input start with a frame that is neither first nor last in a message? */
+static inline bool weft_parser_at_middle(const struct weft_parser *parser,
+					 const struct weft_input *input)
 {
-	return parser->in_message && !parser->field && !parser->gathered;
+	return parser->in_message && !parser->field && !parser->gathered &&
+	       input->left > WEFT_FPDU_LENGTH_FIELD &&
+	       !weft_header_is_last(input->next + WEFT_FPDU_LENGTH_FIELD);
 }
 
 void weft_parser_init(struct weft_parser *parser, bool crc, bool markers);

@@ -92,6 +92,11 @@ static inline u32 weft_header_length(const u8 *header)
 	return header[0] & 0x80 ? WEFT_TAGGED_HEADER : WEFT_UNTAGGED_HEADER;
 }
 
+static inline bool weft_header_is_last(const u8 *header)
+{
+	return header[0] & 0x40;
+}
+
 void weft_segment_encode(const struct weft_segment *segment, u8 *header);
 enum weft_fault weft_segment_decode(struct weft_segment *segment,
 				    const u8 *header);

@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Finishes the frames that compose.c and ack.c add to the transmitter's batch:
- * numbers them, seals them with their CRC, and counts them.
+ * advances their numbers, seals them with their CRC, and counts them.
  */
 #include "rdmap/private.h"
 #include "rdmap/trace.h"
-
-/* As weft_framer_open(), once @segment has been given its MSN. */
-u8 *weft_frame_open(struct weft_rdmap *rdmap, struct weft_segment *segment,
-		    u32 wanted)
-{
-	weft_frame_number(rdmap, segment);
-	return weft_framer_open(&rdmap->tx.framer, segment, wanted);
-}
 
 /* Completes the frame that weft_frame_open() began. Its payload is in place. */
 void weft_frame_seal(struct weft_rdmap *rdmap, struct weft_segment *segment)

@@ -64,9 +64,15 @@ static inline void weft_frame_number(const struct weft_rdmap *rdmap,
 			rdmap->tx.next_msn[weft_opcodes[segment->opcode].queue];
 }
 
+/* As weft_framer_open(), once @segment has been given its MSN. */
+static inline u8 *weft_frame_open(struct weft_rdmap *rdmap,
+				  struct weft_segment *segment, u32 wanted)
+{
+	weft_frame_number(rdmap, segment);
+	return weft_framer_open(&rdmap->tx.framer, segment, wanted);
+}
+
 /* frame.c */
-u8 *weft_frame_open(struct weft_rdmap *rdmap, struct weft_segment *segment,
-		    u32 wanted);
 void weft_frame_seal(struct weft_rdmap *rdmap, struct weft_segment *segment);
 bool weft_frame_whole(struct weft_rdmap *rdmap, struct weft_segment *segment,
 		      const void *body, u32 length);

@@ -88,7 +88,10 @@ static enum weft_fault place_write(struct weft_rdmap *rdmap, void *data,
 
 	if (!weft_rdmap_allows(rdmap, IB_ACCESS_REMOTE_WRITE))
 		return WEFT_FAULT_RIGHTS;
-	if (after < tail) {
+	if (tail == WEFT_WORD && !after && length >= WEFT_WORD) {
+		length -= WEFT_WORD;
+		memcpy(rdmap->rx.tail, data + length, WEFT_WORD);
+	} else if (after < tail) {
 		u32 held = min(length, tail - after);
 
 		length -= held;
@@ -498,11 +501,11 @@ static void receive_first_frame(struct weft_rdmap *rdmap)
 		rdmap->raise(rdmap, WEFT_EV_READY);
 }
 
-static void begin_segment(struct weft_rdmap *rdmap)
+static inline void begin_segment(struct weft_rdmap *rdmap)
 {
 	const struct handler *handler = &handlers[segment_of(rdmap)->opcode];
 
-	if (handler->begin && !is_dropped(rdmap))
+	if (!is_dropped(rdmap))
 		weft_parser_refuse(&rdmap->rx.parser, handler->begin(rdmap));
 }
 
@@ -544,9 +547,10 @@ static void end_segment(struct weft_rdmap *rdmap)
  * A frame that was dropped, or that has failed, has set up nothing that a series
  * could go on from.
  */
-static void receive_series(struct weft_rdmap *rdmap, struct weft_input *input)
+static inline void receive_series(struct weft_rdmap *rdmap,
+				  struct weft_input *input)
 {
-	if (weft_parser_between_segments(&rdmap->rx.parser) &&
+	if (weft_parser_at_middle(&rdmap->rx.parser, input) &&
 	    !rdmap->rx.broken && !is_dropped(rdmap))
 		weft_series_receive(rdmap, input);
 }
@@ -624,6 +628,8 @@ int weft_receive_init(struct weft_rdmap *rdmap)
 		return -ENOMEM;
 	weft_parser_init(&rx->parser, rdmap->agreed.crc,
 			 rdmap->agreed.receive_markers);
+	for (int opcode = 0; opcode < WEFT_OPCODES; opcode++)
+		rx->parser.no_begin |= !handlers[opcode].begin << opcode;
 	rx->receive_status = IB_WC_WR_FLUSH_ERR;
 	rx->mem.domain = qp->domain;
 	rx->receive_mem.domain = qp->domain;

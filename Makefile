@@ -105,7 +105,7 @@ help:
 	@echo 'In a guest, which is set up on first use (needs root or sudo):'
 	@echo '  make demo       add two links, and show rping and a bandwidth test'
 	@echo '  make test       unit tests, and selftests on a debug kernel [TESTS="name..."] [CAPTURES=dir]'
-	@echo '  make test-long  all tests, the soak and the fuzzers [TESTS="name..."]'
+	@echo '  make test-long  all tests and platforms, the soak and the fuzzers [TESTS="name..."]'
 	@echo '  make test-provider  the provider under each rdma-core on offer (needs micromamba)'
 	@echo '  make fuzz       the fuzzers [MINUTES=20]'
 	@echo '  make soak       traffic, churn and faults on a debug kernel [MINUTES=20] [SEED=1]'

@@ -17,7 +17,7 @@ runs:
     - name: Install the headers and libraries
       shell: bash
       run: |
-        packages=(gcc make iproute2 rdma-core libibverbs-dev librdmacm-dev libmnl-dev
+        packages=(gcc make iproute2 libibverbs-dev librdmacm-dev libmnl-dev
           "linux-headers-$(uname -r)")
         modinfo rdma_ucm >/dev/null 2>&1 || packages+=("linux-modules-extra-$(uname -r)")
         sudo apt-get update

@@ -121,7 +121,8 @@ in_root()
 		mount --rbind /dev "$root/dev"
 		mount -t proc proc "$root/proc"
 		exec chroot "$root" env -u MAKEFLAGS -u MAKELEVEL -u TMPDIR \
-			-u CC -u CFLAGS -u KDIR -u DESTDIR LC_ALL=C.UTF-8 \
+			-u CC -u CFLAGS -u CPPFLAGS -u LDFLAGS -u CROSS_COMPILE \
+			-u KDIR -u DESTDIR -u PREFIX LC_ALL=C.UTF-8 \
 			PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "$@"
 	' sh "$root" "$tree" "$work" "$@"
 }

@@ -80,6 +80,7 @@ port_mapper()
 linkless_pod()
 {
 	finds namespace "another network namespace" unshare --net
+	prints 0 "No problem found." weftctl doctor
 }
 
 # enslaved KIND...: the link's netdev becomes a port of a new one.

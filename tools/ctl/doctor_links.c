@@ -106,20 +106,22 @@ static void check_datagram_port(const char *link)
 static void check_netdev(const struct device *link)
 {
 	struct netdev netdev;
+	bool in_use;
 
 	if (!describe_netdev(link->netdev, &netdev))
 		return;
+	/* A link also serves its netdev's VLANs. */
+	in_use = netdev.has_address || netdev.has_vlan;
 	if (!strcmp(netdev.master_kind, "vrf"))
 		find("vrf",
 		     "%s is on %s, in the VRF %s, whose routes a client gets only if it binds to a source address\ngive clients an address of %s, as with rping -I or nvme connect --host-traddr",
 		     link->name, link->netdev, netdev.master, link->netdev);
-	else if (*netdev.master && !netdev.has_address)
+	else if (*netdev.master && !in_use)
 		find("master",
 		     "%s is on %s, a port of the %s %s, and so gets no connections\nrdma link delete %s, and add it on %s",
 		     link->name, link->netdev, netdev.master_kind,
 		     netdev.master, link->name, netdev.master);
-	/* A link also serves its netdev's VLANs. */
-	else if (link->active && !netdev.has_address && !netdev.has_vlan)
+	else if (link->active && !in_use)
 		find("address",
 		     "%s is on %s, which has no IP address, or only a link-local one\nip address add ADDRESS/PREFIX dev %s",
 		     link->name, link->netdev, link->netdev);
@@ -154,6 +156,12 @@ static void check_link(const struct device *devices, const struct device *link)
 		     link->netdev, link->name);
 }
 
+/* A host may well give all its links to pods. No other namespace has this file. */
+static bool in_first_namespace(void)
+{
+	return exists("/proc/sys/net/core/netdev_budget");
+}
+
 /* Returns false if there are links, and all are of type weft_roce. */
 bool check_links(void)
 {
@@ -171,7 +179,7 @@ bool check_links(void)
 	if (!links)
 		find("link",
 		     "there is no weft link\nrdma link add weft0 type weft netdev NETDEV, or name one in /etc/weft.conf");
-	else if (!here)
+	else if (!here && !in_first_namespace())
 		find("namespace",
 		     "every weft link is on a netdev of another network namespace, so no address here has one\non the host: nsenter --net --target PID rdma link add NAME type weft netdev NETDEV, for a process and a netdev of this namespace");
 	else if (!exists("/dev/infiniband/rdma_cm"))

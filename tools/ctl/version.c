@@ -17,11 +17,11 @@
 /* The provider lies in a folder beside libibverbs. */
 static const char *provider_version(void)
 {
+	void *library = dlopen("libibverbs.so.1", RTLD_LAZY), *provider;
 	char path[PATH_MAX];
-	void *provider;
 	Dl_info verbs;
 
-	if (!dladdr(dlsym(RTLD_NEXT, "ibv_open_device"), &verbs))
+	if (!library || !dladdr(dlsym(library, "ibv_open_device"), &verbs))
 		return ABSENT;
 	snprintf(path, sizeof(path), "%.*slibibverbs/libweft-rdmav34.so",
 		 (int)(basename(verbs.dli_fname) - verbs.dli_fname),

@@ -114,17 +114,18 @@ follows_bond()
 	in_a ip link delete bond
 }
 
+# asking_is_quiet TYPE: a dummy cannot be asked its speed, and a bridge does not know.
 asking_is_quiet()
 {
 	local before
 
-	in_a ip link add speedless up type dummy
-	in_a rdma link add "dummy$$" type weft netdev speedless
+	in_a ip link add speedless up type "$1"
+	in_a rdma link add "$1$$" type weft netdev speedless
 	before=$(dmesg | grep -c speedless || true)
 	for _ in {1..20}; do
-		rate_is "dummy$$" 2.5
+		rate_is "$1$$" 2.5
 	done
-	ibv_devinfo -d "dummy$$"
+	ibv_devinfo -d "$1$$"
 	[ "$(dmesg | grep -c speedless)" = "$before" ]
 	in_a ip link delete speedless
 }
@@ -132,6 +133,8 @@ asking_is_quiet()
 pair_up weft weft
 check "node_exporter shows weft beside another adapter" exported refused_connect
 check "the rate follows a bond's ports" follows_bond
-check "asking for a rate that is unknown logs nothing" asking_is_quiet
+for type in dummy bridge; do
+	check "asking for the rate of an empty $type logs nothing" asking_is_quiet $type
+done
 pair_up weft_roce weft_roce
 check "node_exporter shows weft_roce beside another adapter" exported malformed_datagram

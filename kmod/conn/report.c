@@ -90,7 +90,8 @@ void weft_report_stall(struct weft_conn *conn)
 	int error = conn->rdmap.failure.error;
 	u32 mtu;
 
-	if (!stream->ops->suspect_mtu || !error || error == -ECANCELED)
+	if (!stream->ops->suspect_mtu ||
+	    (error != -ETIMEDOUT && error != -ECONNRESET))
 		return;
 	mtu = stream->ops->suspect_mtu(stream);
 	if (mtu)

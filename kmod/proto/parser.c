@@ -7,6 +7,11 @@
 
 /* The bytes that tell how long a frame's header is. Every frame has more. */
 #define PREFIX 4
+/*
+ * After a series has been refused, each of its frames starts another search. This
+ * bounds what a peer can make that cost, and still covers 64 KiB at MTU 1500.
+ */
+#define MAX_SERIES 48
 
 enum field {
 	FIELD_PREFIX, /* zero, for weft_parser_at_middle() */
@@ -367,6 +372,8 @@ bool weft_parser_find_series(const struct weft_parser *parser,
 	    !weft_segment_is(previous, WEFT_CARRIES_DATA))
 		return false;
 	ulpdu = weft_get16(frame);
+	/* A sender on this host can still change the frame, so read this once. */
+	__asm__ __volatile__("" : "+r"(ulpdu));
 	if (ulpdu <= header)
 		return false;
 	*series = (struct weft_series){
@@ -377,8 +384,8 @@ bool weft_parser_find_series(const struct weft_parser *parser,
 		.payload_length = ulpdu - header,
 		.crc = parser->crc,
 	};
-	while (left >= series->frame_length && most >= series->payload_length &&
-	       weft_get16(frame) == ulpdu &&
+	while (series->count < MAX_SERIES && left >= series->frame_length &&
+	       most >= series->payload_length && weft_get16(frame) == ulpdu &&
 	       continues(parser, frame, offset, tagged)) {
 		series->count++;
 		frame += series->frame_length;

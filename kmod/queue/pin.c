@@ -18,6 +18,8 @@
 #include "queue/pin.h"
 
 #define ALLOWANCES_IN_RAM 32
+/* Interrupts are off while the page tables are walked. */
+#define PAGES_PER_CALL 512U
 
 /* The pages that each user has taken of the allowance, by user ID. */
 static DEFINE_XARRAY(taken);
@@ -84,7 +86,8 @@ static int pin_pages(struct weft_pin *pin, unsigned long start)
 {
 	for (u32 done = 0; done < pin->count;) {
 		int got = pin_user_pages_fast(start + done * PAGE_SIZE,
-					      pin->count - done,
+					      min(pin->count - done,
+						  PAGES_PER_CALL),
 					      FOLL_WRITE | FOLL_LONGTERM,
 					      pin->pages + done);
 
@@ -93,6 +96,7 @@ static int pin_pages(struct weft_pin *pin, unsigned long start)
 			return got ?: -EFAULT;
 		}
 		done += got;
+		cond_resched();
 	}
 	return 0;
 }

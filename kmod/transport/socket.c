@@ -142,7 +142,8 @@ static void report_end(struct weft_socket *s)
 	if (s->paused && weft_end_follows_data(s->error))
 		return;
 	s->closed = true;
-	s->stream.filtered = s->connecting && weft_path_is_filtered(sk, s->error);
+	s->stream.filtered = s->connecting &&
+			     weft_path_is_filtered(sk, s->error);
 	s->events->closed(s->owner, s->error);
 }
 
@@ -226,6 +227,17 @@ static void on_state_change(struct sock *sk)
 		call_worker(s);
 }
 
+/*
+ * TCP reports an ICMP message for a SYN even while a task owns the socket, and so
+ * perhaps during socket_detach(). That report carries no error. Each one that does
+ * is made under the socket lock.
+ */
+static void on_error_report(struct sock *sk)
+{
+	if (READ_ONCE(sk->sk_err))
+		on_state_change(sk);
+}
+
 static void choose_workqueues(struct weft_socket *s)
 {
 	bool reserves = sock_flag(s->sock->sk, SOCK_MEMALLOC);
@@ -260,7 +272,7 @@ static void socket_attach(struct weft_stream *stream,
 	WRITE_ONCE(sk->sk_data_ready, on_data_ready);
 	WRITE_ONCE(sk->sk_write_space, on_write_space);
 	sk->sk_state_change = on_state_change;
-	sk->sk_error_report = on_state_change;
+	sk->sk_error_report = on_error_report;
 	/*
 	 * Raise the events for whatever happened while the stream was detached.
 	 */

@@ -68,7 +68,8 @@ static void query_speed(struct weft_link *link, struct ib_port_attr *attr)
 
 	rtnl_lock();
 	known = link->netdev->reg_state == NETREG_REGISTERED &&
-		!__ethtool_get_link_ksettings(link->netdev, &settings);
+		!__ethtool_get_link_ksettings(link->netdev, &settings) &&
+		settings.base.speed != (u32)SPEED_UNKNOWN;
 	rtnl_unlock();
 	if (!known || ib_get_eth_speed(&link->ibdev, 1, &attr->active_speed,
 				       &attr->active_width)) {

@@ -3,6 +3,7 @@
  * The per-CPU transmit buffers. transmit.c and conn/handshake.c build frames in
  * them, and TCP then sends from the same pages.
  */
+#include <linux/irqflags.h>
 #include <linux/local_lock.h>
 #include <linux/mm.h>
 #include <linux/sizes.h>

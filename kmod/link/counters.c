@@ -49,8 +49,10 @@ u64 weft_counter_sum(struct weft_link *link, enum weft_counter counter)
 	u64 sum = 0;
 	int cpu;
 
-	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(
-			per_cpu_ptr(link->counters, cpu)->value[counter]);
+	for_each_possible_cpu(cpu) {
+		const u64 *values = per_cpu_ptr(link->counters, cpu)->value;
+
+		sum += READ_ONCE(values[counter]);
+	}
 	return sum;
 }

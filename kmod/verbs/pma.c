@@ -46,10 +46,11 @@ static void get_errors(struct weft_link *link,
 static void get_traffic(struct weft_link *link,
 			struct ib_pma_portcounters_ext *reply)
 {
-	reply->port_xmit_data = cpu_to_be64(
-		weft_counter_sum(link, WEFT_SENT_BYTES) / DATA_UNIT);
-	reply->port_rcv_data = cpu_to_be64(
-		weft_counter_sum(link, WEFT_RECEIVED_BYTES) / DATA_UNIT);
+	u64 sent = weft_counter_sum(link, WEFT_SENT_BYTES);
+	u64 received = weft_counter_sum(link, WEFT_RECEIVED_BYTES);
+
+	reply->port_xmit_data = cpu_to_be64(sent / DATA_UNIT);
+	reply->port_rcv_data = cpu_to_be64(received / DATA_UNIT);
 	reply->port_xmit_packets =
 		cpu_to_be64(weft_counter_sum(link, WEFT_SENT_MESSAGES));
 	reply->port_rcv_packets =

@@ -29,9 +29,15 @@ const struct weft_settings weft_default_settings = {
 struct setting {
 	struct device_attribute attr;
 	size_t offset;
-	size_t size;
 	void (*changed)(struct weft_link *link);
 };
+
+static size_t size_of(const struct weft_syntax *syntax)
+{
+	if (syntax->kind == WEFT_SYNTAX_ALGORITHM)
+		return WEFT_CONGESTION_NAME;
+	return sizeof(u32);
+}
 
 static bool parse(const struct weft_syntax *syntax, const char *text,
 		  void *value)
@@ -121,7 +127,8 @@ static ssize_t setting_store(struct device *dev, struct device_attribute *attr,
 		return -EINVAL;
 	}
 	spin_lock(&link->settings_lock);
-	memcpy((void *)&link->settings + setting->offset, value, setting->size);
+	memcpy((void *)&link->settings + setting->offset, value,
+	       size_of(syntax));
 	spin_unlock(&link->settings_lock);
 	if (setting->changed)
 		setting->changed(link);
@@ -134,14 +141,13 @@ static void refresh_offload(struct weft_link *link)
 }
 
 /* proto/syntax.c has a row for each. */
-#define SETTING(field, _changed)                                   \
-	static struct setting field##_setting = {                  \
-		.attr.attr = { .name = #field, .mode = 0644 },     \
-		.attr.show = setting_show,                         \
-		.attr.store = setting_store,                       \
-		.offset = offsetof(struct weft_settings, field),   \
-		.size = sizeof_field(struct weft_settings, field), \
-		.changed = _changed,                               \
+#define SETTING(field, _changed)                                 \
+	static struct setting field##_setting = {                \
+		.attr.attr = { .name = #field, .mode = 0644 },   \
+		.attr.show = setting_show,                       \
+		.attr.store = setting_store,                     \
+		.offset = offsetof(struct weft_settings, field), \
+		.changed = _changed,                             \
 	}
 
 SETTING(crc, NULL);

@@ -130,8 +130,7 @@ static int take_cm_ids(const struct nlmsghdr *reply, void *data)
 
 	if (!ids)
 		return MNL_CB_OK;
-	mnl_attr_for_each_nested(id, ids)
-	{
+	mnl_attr_for_each_nested(id, ids) {
 		const struct nlattr *source =
 			in_nest(id, RDMA_NLDEV_ATTR_RES_SRC_ADDR);
 		/* Either family has its port in the same place. */

@@ -297,6 +297,7 @@ bool ledger_open(struct ledger *ledger, struct ibv_context *verbs,
 		.qp_type = IBV_QPT_RC,
 		.cap = { ROUNDS_AHEAD * STEPS, RECEIVES, 1, 1, 0 },
 	};
+	struct end end = {};
 
 	if (!channel || !pd)
 		return false;
@@ -313,9 +314,9 @@ bool ledger_open(struct ledger *ledger, struct ibv_context *verbs,
 	if (!ledger->mr || !ledger->cq || (id && rdma_create_qp(id, pd, &attr)))
 		return false;
 	ledger->qp = id ? id->qp : ibv_create_qp(pd, &attr);
+	end.qp = ledger->qp;
 	/* On weft_roce a new QP is in RESET, where it takes no receives. */
-	if (!ledger->qp || (!id && try_move(&(struct end){ .qp = ledger->qp },
-					    usual_path(), IBV_QPS_INIT)))
+	if (!end.qp || (!id && try_move(&end, usual_path(), IBV_QPS_INIT)))
 		return false;
 	ledger->ours = (struct mailbox_name){ (uintptr_t)ledger->memory,
 					      ledger->mr->rkey };

@@ -105,7 +105,7 @@ check "root's container, on the host's network" serves "$ip_b" run_recipe "sudo 
 check "an ordinary user's" serves "$ip_b" run_recipe "podman run" as_user
 check "a user's IDs share one allowance for rings" shares_allowance
 check "a pod with a macvlan" pod 11 link "$dev_a" type macvlan
-check "a pod with an ipvlan" pod 12 link "$dev_a" type ipvlan
+check "a pod with an ipvlan" pod 12 link "$dev_a" type ipvlan mode l2
 ip link add switch up type bridge
 ip link set "$dev_a" master switch
 check "a pod with a veth" pod 13 type veth peer name pod-port

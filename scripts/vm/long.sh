@@ -60,7 +60,7 @@ run_platforms()
 	done
 	step "Running make deb on arm64, in qemu-user" package_for_arm64
 	JOBS=${JOBS:-$(nproc)} run_lanes "${platforms[@]}"
-	run_two_hosts arm64-16k trixie hosts/rping hosts/exchange
+	WEFT_LARGEST_PAGE=16384 run_two_hosts arm64-16k trixie hosts/rping hosts/exchange
 }
 
 run_fuzzers()

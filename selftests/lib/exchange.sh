@@ -35,10 +35,18 @@ exchange()
 	done
 }
 
+# ibv_rc_pingpong's client marks the start of each of its own pages. If the machines'
+# page sizes differ, WEFT_LARGEST_PAGE says where the server can expect a mark.
+marks_arrived()
+{
+	awk -v page="$(getconf PAGESIZE)" -v largest="${WEFT_LARGEST_PAGE:-1}" \
+		'/invalid data/ && $NF * page % largest == 0 { print; exit 1 }' "$1"
+}
+
 without_rdma_cm()
 {
 	grep "^50 iters" "$tmp/pingpong.$1"
-	refused grep "invalid data" "$tmp/pingpong.$1"
+	marks_arrived "$tmp/pingpong.$1"
 	grep -E "^ *65536\s+20\s" "$tmp/reads.$1"
 	grep -E "^ *8\s+20\s" "$tmp/atomics.$1"
 }

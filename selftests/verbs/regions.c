@@ -74,7 +74,9 @@ static void test_refusals(void)
 		    EINVAL);
 	expect_null(ibv_reg_mr(end->pd, data, page, IBV_ACCESS_REMOTE_ATOMIC),
 		    EINVAL);
-	expect_null(ibv_reg_mr_iova(end->pd, data, 2 * page, -page, 0), EINVAL);
+	expect_null(ibv_reg_mr_iova(end->pd, data, 2 * page, -(uint64_t)page,
+				    0),
+		    EINVAL);
 	expect(!ibv_reg_mr(end->pd, data, page, IBV_ACCESS_ON_DEMAND));
 	expect_ok(munmap(data + page, page));
 	expect_null(ibv_reg_mr(end->pd, data, page + 1, 0), EFAULT);

@@ -15,6 +15,8 @@ enqueue()
 	for name in "${@:3}"; do
 		result=$2-${name//\//-}
 		seconds=$(cat "$cache/durations/$result" 2>/dev/null) || true
+		# Two hosts time a test differently, but have to take them in the same order.
+		[[ $1 != @(server|client)* ]] || seconds=
 		echo "$name" >"$out/queues/$1/$((199999 - ${seconds:-99999})):$result"
 		: >"$out/results/$result"
 	done

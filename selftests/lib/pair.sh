@@ -211,6 +211,25 @@ shield_perftest()
 	"${egress_a[@]}" root netem delay 100ms limit 100000
 }
 
+has_connected()
+{
+	(($(link_counter "$link_a" connects) >= $1))
+}
+
+# shielded COMMAND...: for a case on two weft links, in which perftest -R is to run
+# with no delay. The delay lasts only until its second connection is made.
+shielded()
+{
+	local netem=(in_a tc qdisc replace dev "$dev_a" root netem limit 100000 delay) connects lifter
+
+	connects=$(link_counter "$link_a" connects)
+	"${netem[@]}" 100ms
+	{ wait_for 60 has_connected $((connects + 2)) && "${netem[@]}" 0ms; } &
+	lifter=$!
+	"$@"
+	wait $lifter
+}
+
 # link_set LINK NAME VALUE, link_get LINK NAME: a weft link's settings.
 link_set()
 {

@@ -24,10 +24,11 @@ completes()
 run()
 {
 	port=$((port + 1))
-	check "${link_a%_*}: $1 ${*:4}" completes "$@"
+	check "${link_a%_*}: $1 ${*:4}" "${guard[@]}" completes "$@"
 }
 
 pair_up "$driver" "$driver"
+guard=(shielded)
 run ib_send_bw 65536 50 -R --use-srq
 # Not both at once. On iWARP perftest gives credits to the QP that an SRQ's
 # receive was posted for, and one that gets more than it has sent stops posting.
@@ -41,6 +42,7 @@ for operation in FETCH_AND_ADD CMP_AND_SWAP; do
 	run ib_atomic_lat 8 50 -R -A $operation
 done
 
+guard=()
 for verb in write read send; do
 	run ib_${verb}_bw 65536 50
 	run ib_${verb}_bw 4096 200 -q 4

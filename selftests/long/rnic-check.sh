@@ -64,6 +64,7 @@ own_setting_fails()
 }
 
 pair_up weft weft
+shield_perftest
 timeout=600 check "every run passes against weft" all_pass
 quote "# " "$tmp/report"
 check "bad arguments are refused" bad_arguments

@@ -43,7 +43,7 @@ finds_splat()
 list=("$selftests/run.sh" -l)
 check "a whole name selects that test alone" expect nvme "${list[@]}" nvme
 check "a last part selects a test in a folder" expect long/nfs "${list[@]}" nfs
-check "a folder's name selects its tests" expect $'hosts/release\nhosts/rping' "${list[@]}" hosts
+check "a folder's name selects its tests" expect $'hosts/exchange\nhosts/release\nhosts/rping' "${list[@]}" hosts
 check "an unknown name is refused" refused "${list[@]}" no-such-test
 check "a test runs once for each other value of a dimension" \
 	expect $'verbs\nverbs@weft_roce\nverbs@modify_qp\nverbs@rough' "${list[@]}" verbs

@@ -88,6 +88,7 @@ static bool call(struct actor *actor)
 	ledger_pass(actor->ledger, ASKED);
 	if (next_event(actor) != RDMA_CM_EVENT_ESTABLISHED)
 		return false;
+	actor->ledger->session->answered = true;
 	ledger_pass(actor->ledger, ANSWERED);
 	return true;
 }
@@ -126,7 +127,13 @@ static bool answer(struct actor *actor)
 	if (!open_qp(actor) || rdma_accept(actor->id, &param))
 		return false;
 	ledger_pass(actor->ledger, ANSWERED);
-	/* Short of memory, the core drops ESTABLISHED, so it is not awaited. */
+	/*
+	 * Short of memory, the core drops ESTABLISHED, so it is not awaited. But
+	 * ib_cm takes longer to repeat a lost reply than an impatient QP waits
+	 * for its peer to reach RTR.
+	 */
+	while (links_are_roce() && !session->answered && !session->gone[HOST_A])
+		usleep(5000);
 	return true;
 }
 

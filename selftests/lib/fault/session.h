@@ -48,6 +48,7 @@ struct session {
 	struct script script;
 	pid_t pids[2];
 	volatile in_port_t port;
+	volatile bool answered; /* the client has had its ESTABLISHED */
 	/* Without rdma_cm, in place of the programs' own exchange. */
 	struct mailbox_name mailboxes[2];
 	volatile uint32_t qp_numbers[2];

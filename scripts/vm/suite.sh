@@ -251,14 +251,16 @@ run_suite()
 		# shellcheck disable=SC2086 # One word per test.
 		enqueue "$name" "$(kernel_version "$name")" ${tests[$name]}
 	done
+	# Two hosts spend most of their time waiting for each other.
+	run_two_hosts "$qemu_kernel" "$qemu_kernel" "${hosts[@]}" &
 	run_lanes "${lanes[@]}"
+	wait
 	# Two emulated CPUs that share a core mostly wait for each other.
 	for name in "${!smp[@]}"; do
 		# shellcheck disable=SC2086 # One word per test.
 		enqueue "$name-smp" "$(kernel_version "$name")" ${smp[$name]}
 		empty_queue "$name-smp" "$name" 0
 	done
-	run_two_hosts "$qemu_kernel" "$qemu_kernel" "${hosts[@]}"
 	run_counted "${counted[@]}"
 }
 
